@@ -1,0 +1,43 @@
+rule runs:
+    """Every method, fold, seed, step and class."""
+    input:
+        pipeline.request("runs"),
+    output:
+        "results/{experiment}/runs.csv",
+    localrule: True
+    run:
+        pipeline.run(output)
+
+
+rule table:
+    """Tables 1 and 3 compare the methods. Table 2 is the ablation."""
+    input:
+        pipeline.request("table{number}"),
+    output:
+        "results/{experiment}/table{number,[123]}.csv",
+    localrule: True
+    run:
+        pipeline.run(output)
+
+
+rule sweep:
+    """Results at each value of one setting."""
+    input:
+        pipeline.request("sweep"),
+    output:
+        "results/{experiment}/sweep.csv",
+        "results/{experiment}/sweep.png",
+    localrule: True
+    run:
+        pipeline.run(output)
+
+
+rule model:
+    """One self-contained model to use."""
+    input:
+        pipeline.request("model"),
+    output:
+        "results/{experiment}/model.safetensors",
+    localrule: True
+    run:
+        pipeline.run(output)

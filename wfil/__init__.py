@@ -1,0 +1,1 @@
+"""Teach a segmentation model new classes from a few labelled images."""

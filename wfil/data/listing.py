@@ -1,0 +1,45 @@
+"""Which files under a folder count as data."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from wfil.errors import WfilError
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+TEXT_SUFFIXES = (".json", ".txt", ".csv", ".yaml", ".yml")
+OUTPUT_MARKER = ".wfil-output"  # Keeps results that lie inside a dataset's folder from being read as data.
+
+
+def walk(root: Path) -> Iterator[os.DirEntry[str]]:
+    """Data files in a fixed order. Links are followed; hidden files and wfil's own outputs are left out."""
+    if not root.is_dir():
+        raise WfilError(f"{root} is not a folder. Give the folder that holds the images and their labels.")
+    return _walk(str(root), frozenset())
+
+
+def _walk(folder: str, ancestors: frozenset[str]) -> Iterator[os.DirEntry[str]]:
+    real = os.path.realpath(folder)
+    entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    if real in ancestors or (ancestors and any(entry.name == OUTPUT_MARKER for entry in entries)):
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in ("__MACOSX", "config.yaml"):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry.path, ancestors | {real})
+        elif entry.name.lower().endswith(IMAGE_SUFFIXES + TEXT_SUFFIXES) and entry.is_file():
+            yield entry
+
+
+def list_files(root: Path) -> list[Path]:
+    return [Path(entry.path) for entry in walk(root)]
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def mark_as_output(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / OUTPUT_MARKER).touch()

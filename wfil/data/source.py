@@ -1,0 +1,83 @@
+"""What a reader gives: class names, and for each image a way to draw its labels."""
+
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from wfil.data.images import Size
+from wfil.errors import WfilError
+
+BACKGROUND = 0
+IGNORE = 255
+MAX_CLASSES = 250
+RESERVED_NAMES = {
+    **dict.fromkeys(("background", "_background_", "__background__"), BACKGROUND),
+    **dict.fromkeys(("void", "ignore", "__ignore__"), IGNORE),
+}
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "trainaug"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def normal(text: str) -> str:
+    """One spelling for names that look the same: macOS stores accents as separate characters."""
+    return unicodedata.normalize("NFC", text)
+
+
+class Classes:
+    """Numbers classes by name, in order of first mention. Label 0 is always background."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = ["background"]
+        for name in names:
+            self.label(name)
+
+    def label(self, name: str) -> int:
+        name = normal(str(name)).strip()
+        if name.lower() in RESERVED_NAMES:
+            return RESERVED_NAMES[name.lower()]
+        if name not in self.names:
+            if len(self.names) > MAX_CLASSES:
+                raise WfilError(f"The data has more than {MAX_CLASSES} classes. Merge some, or split the dataset.")
+            self.names.append(name)
+        return self.names.index(name)
+
+
+@dataclass(frozen=True)
+class Entry:
+    image: Path
+    split: str | None
+    draw: Callable[[Size], np.ndarray]
+    """Gives the labels [H, W] for an image of this size, or raises a WfilError. Must be picklable."""
+
+
+@dataclass
+class Source:
+    format: str
+    classes: Classes = field(default_factory=Classes)
+    entries: list[Entry] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Faults of single files. The rest can be used without them."""
+    notes: list[str] = field(default_factory=list)
+    """Choices that the reader made, for the user to confirm."""
+    whole_size: tuple[int, int] | None = None
+    """For a benchmark: the numbers of training and validation images in all of it."""
+
+
+def split_of(path: PurePath, root: Path) -> str | None:
+    """The split that a folder between `root` and the file is named after."""
+    folders = (part.lower().rstrip("0123456789") for part in path.relative_to(root).parent.parts)
+    return next((SPLIT_NAMES[folder] for folder in folders if folder in SPLIT_NAMES), None)
+
+
+def require_size(labels: Path, stated: Size, actual: Size) -> None:
+    if tuple(stated) != actual:
+        raise WfilError(
+            f"{labels} labels {stated[1]}×{stated[0]} pixels, but its image has {actual[1]}×{actual[0]}. "
+            "Export the labels again from this image."
+        )

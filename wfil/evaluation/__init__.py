@@ -1,0 +1,1 @@
+"""Scores, and the tables, plots and pages made from them."""

@@ -1,0 +1,45 @@
+"""Scoring a model on the whole validation or tuning split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from wfil.data.task import Task
+from wfil.evaluation.metrics import class_iou, confusion_matrix
+from wfil.learn.feed import Cache, prefetched, whole_image
+from wfil.model.compute import Compute
+from wfil.model.freeze import frozen_copy
+from wfil.model.segmenter import Inputs, Segmenter
+from wfil.progress import track
+
+EXTREMES = 4
+
+
+@dataclass(frozen=True)
+class Scores:
+    confusion: np.ndarray
+    best_rows: list[int]
+    worst_rows: list[int]
+
+
+@torch.no_grad()
+def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = None) -> Scores:
+    working, classes = frozen_copy(model, compute), len(model.classes)
+    learnt, rows = classes - 1 - len(task.base), task.dataset.rows(task.scored_part)
+
+    def load(row: int) -> tuple[int, Inputs, np.ndarray]:
+        return row, whole_image(working, task.dataset, row, cache), task.labels(row, learnt)
+
+    total = np.zeros((classes, classes), np.int64)
+    ranked: list[tuple[float, int]] = []
+    for row, inputs, truth in track(prefetched(load, rows, compute), "Scoring", len(rows)):
+        with compute.autocast():
+            logits = working(inputs)[0]
+        confusion = confusion_matrix(truth, inputs.frame.label_map(logits, truth.shape).cpu().numpy(), classes)
+        total += confusion
+        if (shown := confusion[1:].any(axis=1)).any():
+            ranked = sorted([*ranked, (class_iou(confusion)[1:][shown].mean(), row)])
+            del ranked[EXTREMES:-EXTREMES]
+    order = [row for _, row in ranked]
+    return Scores(total, order[::-1][:EXTREMES], order[:EXTREMES])

@@ -1,0 +1,1 @@
+"""Training: the base stage and the incremental step."""

@@ -1,0 +1,66 @@
+"""Low-rank adapters for conv and linear layers."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from wfil.learn.factorise import factorise, rank
+from wfil.model.encoders import Encoder
+from wfil.recipes import AdapterRecipe
+
+
+class Adapter(nn.Module):
+    """A frozen layer that acts as if its weight were W + ΔW, with ΔW = BA − B₀A₀.
+
+    ΔW runs as a thin path beside the layer. No gradient of W's size is formed, and in bf16 W cannot swamp ΔW.
+    """
+
+    b0: Tensor
+    a0: Tensor
+
+    def __init__(self, layer: nn.Conv2d | nn.Linear, b0: Tensor, a0: Tensor) -> None:
+        super().__init__()
+        self.layer = layer
+        self.b, self.a = nn.Parameter(b0.clone()), nn.Parameter(a0.clone())
+        self.register_buffer("b0", b0)
+        self.register_buffer("a0", a0)
+
+    def factors(self) -> tuple[Tensor, Tensor]:
+        """ΔW as one product, (B − B₀)A + B₀(A − A₀), in which no two large terms cancel."""
+        return torch.cat([self.b - self.b0, self.b0], dim=1), torch.cat([self.a, self.a - self.a0])
+
+    def forward(self, values: Tensor) -> Tensor:
+        layer, (left, right) = self.layer, self.factors()
+        if (gain := getattr(layer, "gain", None)) is not None:  # A normalisation was folded into the layer.
+            left = gain[:, None] * left
+        if isinstance(layer, nn.Linear):
+            return layer(values).add_(F.linear(F.linear(values, right), left))
+        kernels = right.view(-1, *layer.weight.shape[1:])
+        thin = F.conv2d(values, kernels, None, layer.stride, layer.padding, layer.dilation)
+        return layer(values).add_(F.conv2d(thin, left[:, :, None, None]))
+
+
+def attach_adapters(
+    working: Encoder, exact: Encoder, start: Literal["svd", "random"], recipe: AdapterRecipe
+) -> dict[str, Adapter]:
+    """Wraps the layers of `working`, a frozen copy of `exact`. The factors come from the exact weights."""
+    first = exact.first_of_last(recipe.adapted_blocks)
+    adapters = {}
+    for name, layer in list(working.stages.named_modules(prefix="stages")):
+        adaptable = isinstance(layer, nn.Linear) or (isinstance(layer, nn.Conv2d) and layer.groups == 1)
+        if not adaptable or int(name.split(".")[1]) < first:
+            continue
+        weight = exact.get_parameter(f"{name}.weight").detach()
+        b0, a0 = (factorise if start == "svd" else _random_start)(weight, recipe.rank_threshold)
+        if len(a0):  # A weight of zeros has rank 0.
+            adapters[name] = Adapter(layer, b0.to(layer.weight.device), a0.to(layer.weight.device))
+            working.set_submodule(name, adapters[name])
+    return adapters
+
+
+def _random_start(weight: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
+    """Plain LoRA at the same rank: B is zero, and A is Gaussian with rows of about unit length."""
+    r, inputs = rank(weight, threshold), weight[0].numel()
+    return torch.zeros(len(weight), r), torch.randn(r, inputs) / inputs**0.5

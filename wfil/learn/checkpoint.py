@@ -1,0 +1,45 @@
+"""The state from which killed training carries on as if it had never stopped."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from wfil.model.tensors import load_tensors, prefixed, save_tensors
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    every_seconds: float
+    _saved_at: float = field(default_factory=time.monotonic)
+
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self.every_seconds
+
+    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> None:
+        trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        tensors = {f"model.{name}": tensor for name, tensor in (trained | dict(model.named_buffers())).items()}
+        for number, state in optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{number}.{name}": tensor for name, tensor in state.items()}
+        save_tensors(self.path, tensors | {"random": torch.get_rng_state()}, {"done": done})
+        self._saved_at = time.monotonic()
+
+    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+        """Returns the number of iterations already done."""
+        if not self.path.exists():
+            return 0
+        tensors, about = load_tensors(self.path, "Delete this checkpoint, and its job will start over.")
+        model.load_state_dict(prefixed(tensors, "model."), strict=False)
+        weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+        state = optimiser.state_dict()
+        for number, weight in enumerate(weights):
+            for name, saved in prefixed(tensors, f"optimiser.{number}.").items():
+                # Fused optimisers need each moment laid out in memory as its weight is.
+                laid_out = torch.empty_like(weight).copy_(saved) if saved.shape == weight.shape else saved.clone()
+                state["state"].setdefault(number, {})[name] = laid_out
+        optimiser.load_state_dict(state)
+        torch.set_rng_state(tensors["random"].clone())
+        return about["done"]

@@ -1,0 +1,75 @@
+"""Whole images as inputs for a model, taken from the feature cache where it has them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+
+from wfil.data.dataset import Dataset
+from wfil.data.views import resized
+from wfil.model.compute import Compute
+from wfil.model.segmenter import Inputs, Segmenter
+from wfil.model.tensors import load_tensors, save_tensors
+from wfil.progress import log, track
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cache:
+    """What the first `depth` stages of a frozen encoder give for each image: one file an image."""
+
+    folder: Path
+    depth: int
+
+    def path(self, row: int) -> Path:
+        return self.folder / str(row // 1000) / f"{row}.safetensors"
+
+
+def whole_image(model: Segmenter, dataset: Dataset, row: int, cache: Cache | None = None) -> Inputs:
+    frame = model.frame(dataset.size(row))
+    if cache and cache.depth and cache.path(row).exists():
+        tensors, _ = load_tensors(cache.path(row), "Delete it; it is only a cache.", only=str(cache.depth))
+        return Inputs(tensors[str(cache.depth)].to(model.encoder.mean.device), cache.depth, frame)
+    return model.inputs(resized(dataset.image(row), frame.content), frame)
+
+
+@torch.no_grad()
+def fill_cache(
+    model: Segmenter, dataset: Dataset, rows: Sequence[int], folder: Path, depths: Iterable[int], max_bytes: float,
+    compute: Compute,
+) -> None:  # fmt: skip
+    """`model` is a frozen copy. Rows past the size limit are left out, and get computed whenever they are needed."""
+    cache, stops = Cache(folder, 0), sorted(set(depths) - {0})
+    used = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
+    missing = [row for row in rows if not cache.path(row).exists()]
+    images = prefetched(lambda row: whole_image(model, dataset, row), missing, compute)
+    for inputs, row in zip(track(images, "Caching features", len(missing)), missing, strict=True):
+        values, tensors = inputs.values, {}
+        for start, stop in zip([0, *stops], stops, strict=False):
+            with compute.autocast():
+                values = tensors[str(stop)] = model.encoder(values, start, stop).to(compute.dtype)
+        used += sum(tensor.nbytes for tensor in tensors.values())
+        if used > max_bytes:
+            log.info("The feature cache is full. The other images' features will be computed as needed.")
+            return
+        save_tensors(cache.path(row), tensors, durable=False)
+
+
+def prefetched(load: Callable[[int], T], items: Iterable[int], compute: Compute) -> Iterator[T]:
+    """`map`, which keeps a GPU fed from threads. On a CPU the network already uses every core that it was given."""
+    if compute.device.type == "cpu":
+        yield from map(load, items)
+        return
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[T]] = deque()
+        for item in items:
+            ahead.append(pool.submit(load, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)

@@ -1,0 +1,44 @@
+"""The fast form of a network whose encoder does not train."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from wfil.model.compute import Compute
+from wfil.model.encoders import Encoder
+from wfil.model.segmenter import Segmenter
+
+
+def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
+    """A working copy with nothing trainable. It is never saved: the original keeps the exact weights."""
+    working = copy.deepcopy(model).requires_grad_(False).eval()
+    working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    _fold_scales(working.encoder)
+    # Autocast would cast frozen weights again on every call.
+    working.encoder.stages.to(compute.dtype)
+    for module in working.head.modules():
+        if isinstance(module, nn.Conv2d):
+            module.to(compute.dtype)
+    return working
+
+
+def _fold_scales(encoder: Encoder) -> None:
+    """Moves each batch normalisation or layer scale into the layer before it, which remembers it as `gain`."""
+    names = {module: name for name, module in encoder.named_modules()}
+    layer: Any
+    for layer, scaler in list(encoder.scaled_layers()):
+        gain, shift = _gain_and_shift(scaler)
+        layer.weight.mul_(gain.view(-1, *[1] * (layer.weight.ndim - 1)))
+        layer.bias = nn.Parameter(shift if layer.bias is None else shift + gain * layer.bias, requires_grad=False)
+        layer.gain = gain
+        encoder.set_submodule(names[scaler], nn.Identity())
+
+
+def _gain_and_shift(scaler: Any) -> tuple[Tensor, Tensor]:
+    if not isinstance(scaler, nn.BatchNorm2d):
+        return scaler.gamma.detach(), torch.zeros_like(scaler.gamma)
+    assert scaler.running_mean is not None and scaler.running_var is not None
+    gain = scaler.weight * (scaler.running_var + scaler.eps).rsqrt()
+    return gain, scaler.bias - gain * scaler.running_mean

@@ -1,0 +1,64 @@
+"""An encoder, a head and the classes' names, with the one way in which images enter them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from wfil.model.encoders import Encoder
+from wfil.model.resample import Frame, Size
+from wfil.recipes import Network
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Images of one frame that have passed `depth` stages of the encoder. At depth 0 they are normalised pixels."""
+
+    values: Tensor
+    depth: int
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """How some classes were learnt."""
+
+    method: str
+    examples: dict[str, int]
+    """The number of labelled images of each class."""
+    layers: list[dict[str, Any]] = field(default_factory=list)
+    """For each adapted layer: its name, rank (r), rank_change (Δr) and scale (δ)."""
+
+
+class Segmenter(nn.Module):
+    def __init__(self, network: Network, encoder: Encoder, head: nn.Module, classes: list[str]) -> None:
+        super().__init__()
+        self.network, self.encoder, self.head = network, encoder, head
+        self.classes = classes
+        self.lessons: list[Lesson] = []
+
+    def frame(self, size: Size, long_side: int | None = None) -> Frame:
+        """How a whole image of this size is shown."""
+        scale, multiple = (long_side or self.network.image_size) / max(size), self.encoder.size_multiple
+        height, width = (max(round(side * scale / multiple), 1) * multiple for side in size)
+        # Pooled bins depend on the input's shape, so that decoder always gets the square that it was trained on.
+        padded = (max(height, width),) * 2 if self.network.decoder == "pyramid" else (height, width)
+        return Frame((height, width), padded, self.encoder.corners_aligned)
+
+    def inputs(self, pixels: np.ndarray, frame: Frame) -> Inputs:
+        """From one image's bytes [H, W, 3]."""
+        mean, std = self.encoder.mean, self.encoder.std
+        values = (torch.from_numpy(pixels).to(mean.device).permute(2, 0, 1)[None] - mean) / std
+        if pixels.shape[:2] != frame.padded:
+            values = F.pad(values, (0, frame.padded[1] - pixels.shape[1], 0, frame.padded[0] - pixels.shape[0]))
+        return Inputs(values.contiguous(memory_format=torch.channels_last), 0, frame)
+
+    def features(self, inputs: Inputs) -> Tensor:
+        return self.encoder.as_grid(self.encoder(inputs.values, start=inputs.depth), inputs.frame.padded)
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Logits on a grid: [B, classes, h, w]."""
+        return self.head(self.features(inputs))

@@ -1,0 +1,211 @@
+"""Typed settings: from Snakemake's merged configuration to checked datasets and experiments."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+
+from wfil.errors import WfilError, bullets
+from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Group, Network, Precision, Settings, StepRecipe
+
+EXPERIMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
+FOLDS = 4
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    if not items or len(set(items)) < len(items):
+        raise ValueError("give at least one item, and none twice")
+    return items
+
+
+Distinct = AfterValidator(_distinct)
+
+
+class Archive(Settings):
+    name: str = Field(pattern=r"^\w[\w.-]*$")
+    checksum: str = Field(pattern=r"^(sha256|sha1|md5):[0-9a-f]+$")
+    urls: list[str] = Field(min_length=1)
+
+
+class Generated(Settings):
+    training_images: int = Field(ge=1)
+    validation_images: int = Field(ge=1)
+
+
+class DatasetSettings(Settings):
+    root: Path | None = None
+    """The folder of the data, in any format that wfil reads. `<dataset>_root` at the top level sets it too."""
+    classes: list[str] = []
+    """What the masks' values 0, 1, 2 and so on mean, where the folder does not say."""
+    skip_bad: bool = False
+    """Go on without faulty files."""
+    split_seed: int = 0
+    """Chooses the validation images where the data has no such split."""
+    benchmark: Literal["pascal", "coco"] | None = None
+    """Read the data by this benchmark's rules, and use its folds."""
+    archives: list[Archive] = []
+    """What to download when there is no `root`: each has a `name`, a `checksum` and `urls`."""
+    trainaug_size: int | None = None
+    """Derive Pascal's trainaug from the archives, and expect this many images."""
+    generate: Generated | None = None
+    """Generate the demo's shapes: `training_images` and `validation_images`."""
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.generate) == bool(self.root or self.archives) or (self.generate and self.benchmark):
+            raise ValueError("give a root or archives; or else generate, which cannot stand for a benchmark")
+        return self
+
+
+class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
+    dataset: str
+    """A name under `datasets`."""
+    novel: list[Annotated[list[str], Distinct]] = []
+    """The novel classes' names, in the order of learning. A list of such lists makes folds."""
+    fold_classes: Literal["base", "novel"] = "novel"
+    """Whether a benchmark's fold lists the base classes (the paper's Pascal split) or the novel ones."""
+    folds: Annotated[list[Annotated[int, Field(ge=0)]], Distinct] | None = None
+    """The folds to run. The default is all."""
+    seeds: Annotated[list[Annotated[int, Field(ge=0)]], Distinct] = [0]
+    """Each seed draws other supports."""
+    shots: int = Field(default=1, ge=1, le=1000)
+    """K: labelled images for each novel class."""
+    supports: dict[str, Annotated[list[str], Distinct]] = {}
+    """For some or all novel classes, the training images to learn from, in place of drawn ones."""
+    increments: Annotated[list[Annotated[int, Field(ge=1)]], Distinct] = [5, 3]
+    """Classes added in a step. Each value gives a row."""
+    methods: Annotated[list[str], Distinct] = ["POP", "WFIL"]
+    """The rows of tables 1 and 3. `model.safetensors` comes from the last."""
+    score_on: Literal["validation", "tuning"] = "validation"
+    """`tuning` holds a fifth of the training images out and scores on those. Choose settings there."""
+    novel_in_base: Literal["background", "surroundings"] = "background"
+    """What base images' masks call a novel object: background, or the class around it."""
+    sweep: dict[str, list[Any]] = Field(default={"rank_threshold": [0.5, 0.7, 0.9]}, min_length=1, max_length=1)
+    """One setting and its values, for `sweep.csv`."""
+    pretrained: bool = True
+    """Start from timm's weights rather than random ones."""
+    base_model: Path | None = None
+    """A saved model of the fold's base classes, in place of base training."""
+    precision: Precision = "auto"
+    """`auto` is bf16 where the hardware has it."""
+    threads: int = Field(default=8, ge=1)
+    """Threads of a training or evaluation job, up to `--cores`."""
+    cache_gb: float = Field(default=20, ge=0)
+    """The feature cache's size limit. Features past it are computed whenever they are needed."""
+    checkpoint_seconds: float = Field(default=60, ge=0)
+    """The most training that a killed job loses."""
+    cpu_alternative: str | None = None
+    """Marks the recipe as made for a GPU, and names the experiment to suggest on a CPU."""
+
+    @field_validator("novel", mode="before")
+    @classmethod
+    def _one_fold_needs_no_nesting(cls, novel: Any) -> Any:
+        return [novel] if isinstance(novel, list) and novel and not isinstance(novel[0], list) else novel
+
+    @field_validator("methods")
+    @classmethod
+    def _methods_exist(cls, methods: list[str]) -> list[str]:
+        if set(methods) - METHODS.keys():
+            raise ValueError(f"choose from {', '.join(METHODS)}")
+        return methods
+
+    @model_validator(mode="after")
+    def _folds_exist(self) -> Self:
+        if max(self.chosen_folds) >= (count := len(self.novel) or FOLDS):
+            raise ValueError(f"folds: there are {count}, so choose from 0 to {count - 1}")
+        if self.base_model and len(self.chosen_folds) > 1:
+            raise ValueError("base_model: a base model belongs to one fold, so name it, as in folds=[0]")
+        return self
+
+    @property
+    def chosen_folds(self) -> list[int]:
+        return self.folds or list(range(len(self.novel) or FOLDS))
+
+    def swept(self) -> list[Self]:
+        """This experiment at each value of the sweep."""
+        [(setting, values)] = self.sweep.items()
+        if not values:
+            raise WfilError(f"sweep: give at least one value for {setting}.")
+        return [_checked(type(self), self.model_dump() | {setting: value}, "sweep") for value in values]
+
+
+class Config:
+    def __init__(self, raw: Mapping[str, Any]) -> None:
+        overrides = dict(raw)
+        self.cache_dir = Path(str(overrides.pop("cache_dir", "results/_store"))).expanduser()
+        datasets, experiments = (_sections(overrides.pop(key, {}), key) for key in ("datasets", "experiments"))
+        for name, section in datasets.items():
+            if (root := overrides.pop(f"{name}_root", None)) is not None:
+                section["root"] = str(root)
+        allowed = ["cache_dir", "datasets", "experiments", *(f"{name}_root" for name in datasets)]
+        if unknown := [key for key in overrides if key not in Experiment.model_fields]:
+            raise WfilError(_unknown(str(unknown[0]), [*allowed, *Experiment.model_fields]))
+
+        self.datasets = {
+            name: _checked(DatasetSettings, section, f"datasets.{name}") for name, section in datasets.items()
+        }
+        self._sections = {name: _inherited(name, experiments) for name in experiments}
+        self._overrides = overrides
+        for name in experiments:
+            if not re.fullmatch(EXPERIMENT_NAME, name):
+                raise WfilError(f"experiments: '{name}' names a folder, so use only letters, digits, '.', '_' and '-'.")
+            self._checked_experiment(name, self._sections[name])
+
+    def experiment(self, name: str) -> Experiment:
+        """Overrides are checked only here, since one that suits this experiment need not suit the others."""
+        if name not in self._sections:
+            raise WfilError(f"There is no experiment '{name}'. Choose from: {', '.join(self._sections)}.")
+        return self._checked_experiment(name, self._sections[name] | self._overrides)
+
+    def dataset(self, experiment: Experiment) -> DatasetSettings:
+        if experiment.dataset not in self.datasets:
+            raise WfilError(f"dataset: '{experiment.dataset}' is not defined. Choose from: {', '.join(self.datasets)}.")
+        dataset = self.datasets[experiment.dataset]
+        if not (experiment.novel or dataset.benchmark or dataset.generate):
+            raise WfilError(f"novel: name the novel classes of '{experiment.dataset}', as in novel: [crack, rust].")
+        return dataset
+
+    def _checked_experiment(self, name: str, section: dict[str, Any]) -> Experiment:
+        experiment = _checked(Experiment, section, f"experiments.{name}")
+        self.dataset(experiment)
+        return experiment
+
+
+def _sections(group: Any, key: str) -> dict[str, dict[str, Any]]:
+    if not isinstance(group, dict) or not all(isinstance(section, dict) for section in group.values()):
+        raise WfilError(f"{key}: give each name its settings, indented below it.")
+    return {str(name): dict(section) for name, section in group.items()}
+
+
+def _inherited(name: str, sections: dict[str, dict[str, Any]], heirs: tuple[str, ...] = ()) -> dict[str, Any]:
+    section = dict(sections[name])
+    if (parent := section.pop("extends", None)) is None:
+        return section
+    if str(parent) not in sections or parent in (*heirs, name):
+        others = ", ".join(other for other in sections if other not in (*heirs, name))
+        raise WfilError(f"experiments.{name}.extends: '{parent}' cannot be extended. Choose from: {others}.")
+    return _inherited(str(parent), sections, (*heirs, name)) | section
+
+
+def _checked(kind: type[Group], values: dict[str, Any], where: str) -> Group:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+            if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+                faults.append(_unknown(key, list(kind.model_fields)))
+            elif fault["type"] == "missing":
+                faults.append(f"{key} is missing")
+            else:
+                faults.append(f"{key} is {fault['input']!r}: {cause}" if key else cause)
+        raise WfilError(f"Correct the settings of {where}:{bullets(faults)}") from None
+
+
+def _unknown(key: str, allowed: list[str]) -> str:
+    hint = "".join(f" Did you mean '{close}'?" for close in get_close_matches(key, allowed, n=1))
+    return f"Unknown setting '{key}'.{hint} Allowed: {', '.join(sorted(allowed))}."

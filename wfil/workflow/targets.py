@@ -1,0 +1,101 @@
+"""The stages that write an experiment's own files: tables, the sweep, the report and the model."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from wfil.recipes import ABLATION
+from wfil.workflow.job import RECORD
+from wfil.workflow.plan import Chain, Plan
+from wfil.workflow.settings import Config
+from wfil.workflow.stage import Stage
+
+RESULTS = Path("results")
+
+
+class Targets:
+    def __init__(self, config: Config, name: str, requested: Collection[str]) -> None:
+        """`requested` holds the stems of the files that this run asks for."""
+        self._config, self._name, self._requested = config, name, requested
+        self.plan = Plan(config, config.experiment(name))
+
+    def stage(self, stem: str) -> Stage:
+        if stem.startswith("table"):
+            methods = list(ABLATION) if stem == "table2" else self.plan.experiment.methods
+            settings = {"methods": methods, "published": _published_key(self.plan)}
+            return self._published("table", [f"{stem}.csv"], settings, {"runs": self._runs})
+        return {"runs": lambda: self._runs, "sweep": self._sweep, "model": self._model}[stem]()
+
+    def _published(self, kind: str, files: list[str], settings: dict[str, Any], inputs: dict[str, Stage]) -> Stage:
+        paths = [(RESULTS / self._name / file).as_posix() for file in files]
+        options = {"publish": paths, "experiment": self.plan.experiment.model_dump(mode="json")}
+        return Stage(kind, paths[0], settings | {"files": paths}, inputs, options=options)
+
+    @cached_property
+    def _chains(self) -> list[Chain]:
+        """The main methods, and the ablation's if it is asked for or already there."""
+        methods = self.plan.experiment.methods
+        ablation = self.plan.chains([method for method in ABLATION if method not in methods])
+        records = (self._config.cache_dir / stage.name / RECORD for chain in ablation for stage in chain.evaluations)
+        wanted = "table2" in self._requested or all(record.exists() for record in records)
+        return self.plan.chains(methods) + (ablation if wanted else [])
+
+    @cached_property
+    def _runs(self) -> Stage:
+        runs, inputs = _listed(self.plan, self._chains)
+        return self._published("runs", ["runs.csv"], {"runs": runs}, inputs)
+
+    def _sweep(self) -> Stage:
+        [setting] = self.plan.experiment.sweep
+        points, inputs = [], {}
+        for experiment in self.plan.experiment.swept():
+            plan = Plan(self._config, experiment)
+            runs, evaluations = _listed(plan, plan.chains(experiment.methods))
+            points.append({"value": experiment.model_dump(mode="json")[setting], "runs": runs})
+            inputs |= evaluations
+        return self._published("sweep", ["sweep.csv", "sweep.png"], {"setting": setting, "points": points}, inputs)
+
+    def _model(self) -> Stage:
+        """Of the last method, at the first increment, fold and seed. No score takes part in the choice."""
+        chain = self.plan.chains(self.plan.experiment.methods[-1:])[0]
+        parts = {role: stage for role, stage in chain.evaluations[-1].inputs.items() if role != "index"}
+        return self._published("model", ["model.safetensors"], {}, parts)
+
+
+def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict[str, Stage]]:
+    runs = [
+        {
+            "method": chain.method,
+            "increment": chain.increment,
+            "fold": chain.fold,
+            "seed": chain.seed,
+            "evaluations": [stage.name for stage in chain.evaluations],
+            "protocol": _protocol(plan),
+            "origin": "generated" if plan.dataset.generate else "full" if plan.dataset.benchmark else "own",
+        }
+        for chain in chains
+    ]
+    return runs, {stage.name: stage for chain in chains for stage in chain.evaluations}
+
+
+def _protocol(plan: Plan) -> str:
+    experiment = plan.experiment
+    parts = [
+        f"{experiment.dataset} with {len(plan.novel(experiment.chosen_folds[0]))} novel classes",
+        "listed supports" if experiment.supports else f"{experiment.shots}-shot",
+        "given base model" if experiment.base_model else experiment.encoder,
+        f"folds {' '.join(map(str, experiment.chosen_folds))}",
+        f"scored on {experiment.score_on}",
+    ]
+    return "; ".join(
+        parts + ["novel objects labelled as their surroundings"] * (experiment.novel_in_base != "background")
+    )
+
+
+def _published_key(plan: Plan) -> str | None:
+    """Names the setting for which published figures are looked up."""
+    experiment = plan.experiment
+    if not plan.dataset.benchmark or experiment.novel or experiment.score_on != "validation":
+        return None
+    return f"{plan.dataset.benchmark}, {len(plan.novel(0))} novel, {experiment.shots}-shot"
