@@ -3,6 +3,8 @@
 Shapes: B batch, D encoder width, E decoder width, h and w the grid, n the side of a bin.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -38,7 +40,7 @@ class PyramidDecoder(nn.Module):
         cells = features.permute(0, 2, 3, 1).flatten(1, 2)  # [B, h·w, D]
         by_rows, columns = [], []
         for side, reduce, taps in zip(BINS, self.bins, self.fuse_bins, strict=True):
-            pool = torch.kron(_pooling(height, side, cells), _pooling(width, side, cells))
+            pool = _pooling(height, width, side, cells.device)
             pooled = reduce((pool @ cells).mT.unflatten(2, (side, side)))  # [B, E, n, n]
             tapped = taps(pooled.permute(0, 2, 3, 1)).unflatten(3, (3, 3, -1))  # [B, n, n, 3, 3, E]
             by_rows.append(torch.einsum("iyr,brcije->byjce", _spread(side, height, cells), tapped).flatten(2, 3))
@@ -47,9 +49,11 @@ class PyramidDecoder(nn.Module):
         return self.finish(self.fuse_features(features) + from_bins.permute(0, 3, 1, 2))
 
 
-def _pooling(length: int, side: int, like: Tensor) -> Tensor:
-    """[n, length]: adaptive average pooling along one axis. As a product, it is faster than the pooling kernel."""
-    return F.adaptive_avg_pool1d(torch.eye(length, device=like.device), side).T.contiguous()
+@lru_cache(maxsize=64)
+def _pooling(height: int, width: int, side: int, device: torch.device) -> Tensor:
+    """[n·n, h·w]: adaptive average pooling. As a product, it is faster than the pooling kernel."""
+    rows, columns = (F.adaptive_avg_pool1d(torch.eye(length), side).T.contiguous() for length in (height, width))
+    return torch.kron(rows, columns).to(device)
 
 
 def _spread(side: int, length: int, like: Tensor) -> Tensor:

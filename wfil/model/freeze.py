@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wfil.model.attention import use_fastest_attention
 from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
 from wfil.model.segmenter import Segmenter
@@ -16,6 +17,7 @@ def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
     working = copy.deepcopy(model).requires_grad_(False).eval()
     working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     _fold_scales(working.encoder)
+    use_fastest_attention(working.encoder, compute)
     # Autocast would cast frozen weights again on every call.
     working.encoder.stages.to(compute.dtype)
     for module in working.head.modules():

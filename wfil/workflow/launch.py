@@ -15,11 +15,14 @@ from wfil.errors import WfilError
 
 # wfil itself is left out: each job imports its code afresh, and checks it against its key.
 PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "filelock", "pydantic.main"]
+# glibc would return each large tensor's pages to the system, only to fault them in again for the next.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 def launch(function: str, *arguments: Any, forked: bool) -> None:
     """`function` is `module:name`. A WfilError in the child is raised again here."""
     multiprocessing.set_forkserver_preload(PRELOADED)
+    os.environ |= KEEP_FREED_MEMORY | os.environ
     context: Any = multiprocessing.get_context("forkserver" if forked else "spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(function, arguments, sender))
