@@ -53,11 +53,11 @@ def fill_cache(
         for start, stop in zip([0, *stops], stops, strict=False):
             with compute.autocast():
                 values = tensors[str(stop)] = model.encoder(values, start, stop).to(compute.dtype)
-        used += sum(tensor.nbytes for tensor in tensors.values())
-        if used > max_bytes:
+        save_tensors(cache.path(row), tensors, durable=False)
+        if (used := used + cache.path(row).stat().st_size) > max_bytes:
+            cache.path(row).unlink()
             log.info("The feature cache is full. The other images' features will be computed as needed.")
             return
-        save_tensors(cache.path(row), tensors, durable=False)
 
 
 def prefetched(load: Callable[[int], T], items: Iterable[int], compute: Compute) -> Iterator[T]:

@@ -52,8 +52,8 @@ class PyramidDecoder(nn.Module):
 @lru_cache(maxsize=64)
 def _pooling(height: int, width: int, side: int, device: torch.device) -> Tensor:
     """[n·n, h·w]: adaptive average pooling. As a product, it is faster than the pooling kernel."""
-    rows, columns = (F.adaptive_avg_pool1d(torch.eye(length), side).T.contiguous() for length in (height, width))
-    return torch.kron(rows, columns).to(device)
+    rows, columns = (F.adaptive_avg_pool1d(torch.eye(length), side) for length in (height, width))
+    return torch.einsum("yr,xc->rcyx", rows, columns).reshape(side * side, -1).to(device)
 
 
 def _spread(side: int, length: int, like: Tensor) -> Tensor:

@@ -53,6 +53,7 @@ def _run(job: Job, threads: int) -> None:
     if job.published:
         job.record.unlink(missing_ok=True)
     started = time.monotonic()
+    log.info("Started")
     with _device(job, threads) as device:
         stage.run(job, threads)
     seconds = round(time.monotonic() - started, 1)

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.project import TABLE, Project
+from tests.small import indexed
+from wfil.data.demo import write_demo
+from wfil.data.task import Task
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "WFIL_DATA" not in os.environ:
+        pytest.skip("WFIL_DATA does not name a folder of real data")
+    return Path(os.environ["WFIL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    root = tmp_path_factory.mktemp("shapes")
+    write_demo(root, 100, 20)
+    return root
+
+
+@pytest.fixture(scope="session")
+def task(shapes, tmp_path_factory):
+    return Task(indexed(shapes, tmp_path_factory.mktemp("index")), list(range(6, 21)))
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """A project whose table is made. Tests that change it use `project`."""
+    project = Project.create(tmp_path_factory.mktemp("finished"))
+    project.run(TABLE, "results/tiny/model.safetensors")
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy_to(tmp_path / "a copy")
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    return Project.create(tmp_path)

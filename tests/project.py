@@ -1,0 +1,97 @@
+"""A copy of the project in a temporary folder, driven through the real Snakemake."""
+
+import csv
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import yaml
+
+from wfil.data.demo import write_demo
+
+CHECKOUT = Path(__file__).parents[1]
+TINY = {
+    "extends": "demo",
+    "dataset": "shapes",
+    "novel": ["red striped", "green striped", "blue plain"],
+    "folds": [0],
+    "increments": [2],
+    "methods": ["POP", "WFIL"],
+    "width": 24,
+    "image_size": 41,
+    "crop_size": 41,
+    "scale_range": [0.6, 0.7],
+    "base_epochs": 8,
+    "step_epochs": 2,
+}
+TABLE = "results/tiny/table1.csv"
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    @classmethod
+    def create(cls, folder, **settings):
+        for name in ("wfil", "rules", "profiles"):
+            shutil.copytree(CHECKOUT / name, folder / name)
+        for name in ("Snakefile", "config.yaml"):
+            shutil.copy(CHECKOUT / name, folder / name)
+        write_demo(folder / "data", 60, 12)
+        project = cls(folder)
+        project.configure(datasets={"shapes": {"root": "data"}}, experiments={"tiny": TINY | settings})
+        return project
+
+    def copy_to(self, folder):
+        return Project(shutil.copytree(self.folder, folder))
+
+    def configure(self, **sections):
+        config = yaml.safe_load((self.folder / "config.yaml").read_text())
+        for key, section in sections.items():
+            config[key] |= section
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
+
+    def start(self, *arguments, **options):
+        command = [sys.executable, "-m", "snakemake", *arguments]
+        if "--profile" not in arguments:
+            command += ["--cores", "2"]
+        environment = os.environ | {"PYTHONPATH": str(self.folder), "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
+        return subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **options)
+
+    def output(self, *arguments, succeeds=True, **options):
+        process = self.start(*arguments, **options)
+        text, _ = process.communicate(timeout=900)
+        assert (process.returncode == 0) == succeeds, text
+        return text
+
+    def run(self, *arguments):
+        """How many jobs of each rule Snakemake ran, or with --dry-run would run."""
+        stats = re.search(r"Job stats:\n.*\n.*\n((?:.+\n)+)", self.output(*arguments))
+        lines = [line.split() for line in stats[1].splitlines()] if stats else []
+        return Counter({rule: int(count) for rule, count in lines if rule != "total"})
+
+    def error(self, *arguments, **options):
+        return self.output(*arguments, succeeds=False, **options)
+
+    def edit(self, file, old, new):
+        text = (self.folder / file).read_text()
+        assert old in text
+        (self.folder / file).write_text(text.replace(old, new))
+
+    def table(self, file=TABLE):
+        with (self.folder / file).open(encoding="utf-8", newline="") as stream:
+            return list(csv.DictReader(stream))
+
+    def stages(self, kind, title=""):
+        """The folders of finished stages."""
+        folders = (record.parent for record in self.folder.glob(f"results/_store/{kind}/*/record.json"))
+        return sorted(f for f in folders if title in json.loads((f / "job.json").read_text())["title"])
+
+    def weights(self):
+        return {file.relative_to(self.folder): file.read_bytes() for file in self.folder.rglob("weights.safetensors")}
