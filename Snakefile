@@ -37,3 +37,7 @@ include: "rules/report.smk"  # tables, the sweep, the report and the model
 
 onstart:
     pipeline.start()
+
+
+onerror:
+    pipeline.explain_failure()

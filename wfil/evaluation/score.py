@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from wfil.data.task import Task
+from wfil.errors import WfilError
 from wfil.evaluation.metrics import class_iou, confusion_matrix
 from wfil.learn.feed import Cache, prefetched, whole_image
 from wfil.model.compute import Compute
@@ -36,6 +37,8 @@ def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = 
     for row, inputs, truth in track(prefetched(load, rows, compute), "Scoring", len(rows)):
         with compute.autocast():
             logits = working(inputs)[0]
+        if not logits.sum().isfinite():
+            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates.")
         confusion = confusion_matrix(truth, inputs.frame.label_map(logits, truth.shape).cpu().numpy(), classes)
         total += confusion
         if (shown := confusion[1:].any(axis=1)).any():

@@ -80,4 +80,4 @@ def _contenders(scores: Tensor) -> Tensor:
     edged = torch.nn.functional.pad(scores, (0, 1, 0, 1), mode="replicate")
     winner = scores.max(dim=0, keepdim=True).indices
     corners = (edged[:, :-1, :-1], edged[:, 1:, :-1], edged[:, :-1, 1:], edged[:, 1:, 1:])
-    return torch.stack([(corner >= corner.gather(0, winner)).any(dim=2) for corner in corners]).any(dim=0)
+    return ~torch.stack([(corner < corner.gather(0, winner)).all(dim=2) for corner in corners]).all(dim=0)

@@ -1,6 +1,7 @@
 """What the Snakefile's rules call. This is the only module that knows Snakemake."""
 
 import functools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -133,6 +134,12 @@ class Pipeline:
         if self._workflow.local_exec:
             for name in self._targets:
                 self._warn_if_slow(name)
+
+    def explain_failure(self) -> None:
+        """Repeats the cause last, where it is seen, even if the job ran on another computer."""
+        failures = (self._store / name / FAILURE for name in sorted(self._frozen))
+        for failure in filter(Path.exists, failures):
+            print(f"\nError in {failure.read_text(encoding='utf-8')}\n", file=sys.stderr)
 
     def _warn_if_slow(self, name: str) -> None:
         plan, seen = self._targets[name].plan, set[str]()
