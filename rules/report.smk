@@ -32,12 +32,23 @@ rule sweep:
         pipeline.run(output)
 
 
-rule model:
-    """One self-contained model to use."""
+rule report:
+    """One self-contained page."""
     input:
-        pipeline.request("model"),
+        pipeline.request("report"),
     output:
-        "results/{experiment}/model.safetensors",
+        "results/{experiment}/report.html",
+    localrule: True
+    run:
+        pipeline.run(output)
+
+
+rule model:
+    """One self-contained model to use, after the last step or before the first."""
+    input:
+        pipeline.request("{which}"),
+    output:
+        "results/{experiment}/{which,model|base}.safetensors",
     localrule: True
     run:
         pipeline.run(output)

@@ -30,11 +30,9 @@ def use_test_cluster(project):
 
 
 def jobs(project, states="all"):
-    """Each as [id, state, rule, resources], oldest first."""
-    columns = "JobID:|,State:|,Comment:|,tres-alloc:|,WorkDir:"
-    listing = subprocess.check_output(
-        ["squeue", "-h", "--sort=i", f"--states={states}", f"--Format={columns}"], text=True
-    )
+    """Each as [id, state, rule, GPUs]."""
+    columns = "JobID:|,State:|,Comment:|,tres-per-job:|,WorkDir:"
+    listing = subprocess.check_output(["squeue", "-h", f"--states={states}", f"--Format={columns}"], text=True)
     rows = [[cell.strip() for cell in line.split("|")] for line in listing.splitlines()]
     return [row[:4] for row in rows if row[4] == str(project.folder)]
 
@@ -67,12 +65,9 @@ def test_a_cancelled_job_and_a_killed_snakemake_both_resume_to_the_local_table(f
 
     assert fresh.table() == local.table() and fresh.weights() == local.weights()
     assert (fresh.stages("base")[0] / "log.txt").read_text().count("Resuming") == 2
-    submitted = jobs(fresh)
+    submitted = sorted(jobs(fresh), key=lambda job: int(job[0]))
     assert [state for _, state, rule, _ in submitted if "base" in rule] == ["CANCELLED", "CANCELLED", "COMPLETED"]
-    assert all(
-        ("gres/gpu=1" in resources or "gres/gpu:null=1" in resources) != ("index" in rule)
-        for *_, rule, resources in submitted
-    )
+    assert [gpus.endswith("gpu:null:1") for *_, gpus in submitted] == [False] + [True] * (len(submitted) - 1)
     # The index, three tries at base training, its evaluation, and one job for each method's steps and evaluations.
     assert len(submitted) == 7
 

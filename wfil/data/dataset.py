@@ -53,6 +53,9 @@ class Dataset:
         self.skipped: list[str] = about["skipped"]
         self.has_background = bool(self._query("SELECT 1 FROM areas WHERE label = ? LIMIT 1", BACKGROUND))
 
+    def close(self) -> None:
+        self._index.close()
+
     def _query(self, statement: str, *values: Any) -> list[Any]:
         with self._lock:
             return self._index.execute(statement, values).fetchall()

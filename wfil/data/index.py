@@ -41,15 +41,19 @@ def write_index(
                 index.executescript("PRAGMA journal_mode = OFF;" + SCHEMA)
                 problems = source.problems + _insert_images(index, source, root, split_seed, workers)
                 if problems and not skip_bad:
-                    raise WfilError(
-                        f"{root} has {len(problems)} faulty files:{bullets(problems)}\n"
-                        "Correct them, or go on without them: --skip-bad, or 'skip_bad: true' for a named dataset."
-                    )
+                    raise WfilError(faults_message(root, problems))
                 if not index.execute("SELECT count(*) FROM images").fetchone()[0]:
                     raise WfilError(f"{root} holds no usable labelled image.{bullets(problems)}")
                 _describe(index, source, problems)
         except sqlite3.OperationalError as error:
             raise OSError(str(error)) from error
+
+
+def faults_message(root: Path, problems: list[str]) -> str:
+    return (
+        f"{root} has {len(problems)} faults:{bullets(problems, limit=100)}\n"
+        "Correct them, or go on without those files: --skip-bad, or 'skip_bad: true' in config.yaml."
+    )
 
 
 def _insert_images(index: sqlite3.Connection, source: Source, root: Path, seed: int, workers: int) -> list[str]:

@@ -48,15 +48,19 @@ def listed_supports(task: Task, label: int, names: Sequence[str]) -> list[int]:
     return [row for (row,) in found.values()]
 
 
-def choose_supports(
-    task: Task, shots: int, seed: int, min_area: int, listed: Mapping[str, Sequence[str]]
-) -> list[list[int]]:
-    """Drawn supports, but for the classes whose supports are listed."""
+def require_examples(task: Task) -> None:
     if missing := [task.dataset.classes[label] for label in task.novel if not task.training_areas(label)]:
         raise WfilError(
             f"No training image in {task.dataset.root} shows {', '.join(missing)}. "
             "Label at least one for each, or take them off the novel classes."
         )
+
+
+def choose_supports(
+    task: Task, shots: int, seed: int, min_area: int, listed: Mapping[str, Sequence[str]]
+) -> list[list[int]]:
+    """Drawn supports, but for the classes whose supports are listed."""
+    require_examples(task)
     supports = draw_supports(task, shots, seed, min_area)
     for name, images in listed.items():
         if (label := task.dataset.label(name)) in task.novel:

@@ -1,12 +1,14 @@
 """Figures. They are made without pyplot, so no display and no global state is involved."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from io import BytesIO
+from statistics import fmean
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from wfil.evaluation.tables import HEADLINE, Row, grouped
+from wfil.evaluation.tables import HEADLINE, Row, grouped, scores_at
 
 
 def png(figure: Figure) -> bytes:
@@ -32,4 +34,40 @@ def sweep_figure(table: Sequence[Row]) -> Figure:
         axes.grid(alpha=0.3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     figure.suptitle(f"Data: {table[0]['data']}. Bars: standard deviation over seeds, where there are several.", size=10)
+    return figure
+
+
+def steps_figure(runs: Sequence[Row]) -> Figure:
+    """Mean IoUs against the number of novel classes learnt so far."""
+    figure = Figure((11, 3.6), layout="constrained")
+    for axes, score in zip(figure.subplots(1, 3, sharex=True), HEADLINE, strict=True):
+        for key, rows in grouped(runs, "method", "increment").items():
+            points = defaultdict(list)
+            for step in grouped(rows, "fold", "seed", "step").values():
+                if (value := scores_at(step)[score]) is not None:
+                    points[sum(row["role"] == "novel" for row in step)].append(value)
+            counts = sorted(points)
+            axes.plot(counts, [fmean(points[count]) for count in counts], marker="o", label=row_name(*key))
+        axes.set(title=score.capitalize(), xlabel="novel classes learnt", ylabel="mIoU (%)")
+        axes.locator_params("x", integer=True)
+        axes.grid(alpha=0.3)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
+
+
+def layers_figure(steps: Sequence[Sequence[Row]]) -> Figure:
+    """r, Δr and δ of each adapted layer at each step."""
+    figure = Figure((11, 5), layout="constrained")
+    panels = {"rank": "rank r", "rank_change": "change Δr", "scale": "scale δ"}
+    for axes, (column, title) in zip(figure.subplots(3, 1, sharex=True), panels.items(), strict=True):
+        width = 0.8 / len(steps)
+        for number, layers in enumerate(steps):
+            places = [place - 0.4 + (number + 0.5) * width for place in range(len(layers))]
+            axes.bar(places, [layer[column] for layer in layers], width, label=f"step {number + 1}")
+        axes.set(ylabel=title, ylim=(0, max(axes.get_ylim()[1], 1.05)))
+        axes.locator_params("y", integer=column != "scale")
+    axes.set_xticks(
+        range(len(steps[0])), [layer["name"].removeprefix("stages.") for layer in steps[0]], rotation=90, size=7
+    )
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure

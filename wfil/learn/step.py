@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -50,7 +51,10 @@ def learn_step(
         adapters = attach_adapters(working.encoder, model.encoder, switches.adapters, adapting)
     # Decay would pull ΔW toward −B₀A₀ rather than toward zero.
     factors = [factor for adapter in adapters.values() for factor in (adapter.b, adapter.a)]
-    groups = [{"params": list(trained.values())}, {"params": factors, "lr": adapting.adapter_rate, "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [
+        {"params": list(trained.values())},
+        {"params": factors, "lr": adapting.adapter_rate, "weight_decay": 0},
+    ]
 
     batch_at = paired_batches(Sampler(working, task.dataset, recipe, cache), task, supports, recipe, seed)
     iterations = -(-recipe.step_epochs * sum(map(len, supports)) // recipe.step_batch)

@@ -25,7 +25,7 @@ class Update:
     def apply_to(self, model: Segmenter) -> None:
         for layer, (left, right) in self.factors.items():
             weight = model.encoder.get_parameter(f"{layer}.weight")
-            weight += (left @ right).view(weight.shape)
+            weight.add_((left @ right).view(weight.shape))
         assign(model.head, self.head)
         model.classes = [*model.classes, *self.classes]
         model.lessons = [*model.lessons, self.lesson]

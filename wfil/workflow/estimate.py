@@ -16,7 +16,7 @@ def workload(plan: Plan, stages: list[Stage]) -> float:
     """The stages' work, as pixels of forward passes. It is known before the data is downloaded or indexed."""
     experiment = plan.experiment
     training, validation = BENCHMARK_SIZES[plan.dataset.benchmark or "pascal"]
-    share = (plan.local_images or training + validation) / (training + validation)
+    share = (plan.local_photos or training + validation) / (training + validation)
     share = min(share, 1) if plan.dataset.benchmark else share
     crop = TRAINING_COST * experiment.crop_size**2
     pixels = {
@@ -53,7 +53,7 @@ def announce(name: str, experiment: Experiment, pixels: float, cores: int) -> No
         f"{hours / 24:.0f} days" if hours > 48 else f"{hours:.0f} hours" if hours > 2 else f"{hours * 60:.0f} minutes"
     )
     print(
-        f"\nNo GPU was found. On these {cores} cores, '{name}' will take roughly {duration}.\n"
+        f"\nNo GPU was found. With --cores {cores}, '{name}' will take roughly {duration}.\n"
         f"The experiment '{experiment.cpu_alternative}' has the same protocol, and suits a CPU.\n",
         file=sys.stderr,
     )

@@ -21,7 +21,7 @@ from wfil.progress import log
 from wfil.workflow.hashing import code_digest
 from wfil.workflow.job import CHECKPOINT, DONE, FAILURE, Job
 
-ON_DEVICE = {"features", "base", "step", "evaluate"}
+ON_DEVICE = {"features", "base", "step", "evaluate", "report"}
 LIBRARIES = ("wfil", "torch", "timm", "numpy", "pillow", "pycocotools")
 
 
@@ -102,7 +102,8 @@ def free_gpu(count: int) -> Iterator[int]:
 
 @contextmanager
 def _logged(job: Job) -> Iterator[None]:
-    handlers = [logging.StreamHandler(), logging.FileHandler(job.folder / "log.txt", encoding="utf-8")]
+    file = logging.FileHandler(job.folder / "log.txt", encoding="utf-8")
+    handlers: list[logging.Handler] = [logging.StreamHandler(), file]
     for handler in handlers:
         handler.setFormatter(logging.Formatter("%(asctime)s [%(job)s] %(message)s", "%X", defaults={"job": job.title}))
         log.addHandler(handler)
@@ -111,7 +112,7 @@ def _logged(job: Job) -> Iterator[None]:
     try:
         yield
     except Exception:
-        handlers[1].handle(log.makeRecord(log.name, logging.ERROR, "", 0, "Failed", (), sys.exc_info()))
+        file.handle(log.makeRecord(log.name, logging.ERROR, "", 0, "Failed", (), sys.exc_info()))
         raise
     finally:
         for handler in handlers:

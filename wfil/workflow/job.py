@@ -1,6 +1,7 @@
 """A job as it is frozen on disk before it is submitted. It reads nothing from the configuration after that."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -54,6 +55,12 @@ class Job:
             return self.record.exists()
         present = all(path.exists() for path in (self.record, *self.published))
         return present and json.loads(self.record.read_bytes())["key"] == self.folder.name
+
+    def discard(self) -> None:
+        """The proofs go first, so that a half-deleted stage never counts as finished."""
+        for name in (DONE, RECORD):
+            (self.folder / name).unlink(missing_ok=True)
+        shutil.rmtree(self.folder)
 
     def input(self, name: str) -> Path:
         return self.store / self.inputs[name]

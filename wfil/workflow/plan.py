@@ -11,7 +11,6 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from wfil.data.listing import IMAGE_SUFFIXES
 from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Network, Settings, StepRecipe
 from wfil.workflow.hashing import digest, file_digest, manifest
 from wfil.workflow.settings import FOLDS, Config, Experiment
@@ -28,15 +27,24 @@ class Chain:
     increment: int | str
     fold: int
     seed: int
-    steps: list[Stage]
+    models: list[dict[str, Stage]]
+    """The stages that make up the base model, and then the model after each step."""
     evaluations: list[Stage]
-    """Of the base model, and then of each step."""
+    """One for each of those."""
+
+    @property
+    def steps(self) -> list[Stage]:
+        return list(self.models[-1].values())[1:]
+
+    @property
+    def title(self) -> str:
+        return f"{self.method}, increment {self.increment}, fold {self.fold}, seed {self.seed}"
 
 
 @cache
 def _local_content(root: Path, store: Path) -> tuple[str, int]:
     files = manifest(root, store / "manifests")
-    return digest(files), sum(name.lower().endswith(IMAGE_SUFFIXES) for name in files)
+    return digest(files), sum(name.lower().endswith((".jpg", ".jpeg")) for name in files)
 
 
 class Plan:
@@ -51,7 +59,7 @@ class Plan:
         return self.experiment.model_dump(mode="json", include=names)
 
     @property
-    def local_images(self) -> int | None:
+    def local_photos(self) -> int | None:
         return _local_content(self._root, self._store)[1] if self._root else None
 
     def novel(self, fold: int) -> list[int] | list[str]:
@@ -169,23 +177,18 @@ class Plan:
             settings |= self._values(AdapterRecipe)
             options["changed_blocks"] = self.experiment.adapted_blocks
 
-        model, split = {"base": self.base(fold)}, self.split(fold, seed)
-        evaluations = [self._evaluation(fold, f"base fold {fold}", dict(model), {})]
+        models, split = [{"base": self.base(fold)}], self.split(fold, seed)
+        evaluations = [self._evaluation(fold, models[0]["base"].title, models[0], {})]
         # A chain's jobs follow one another, so that a cluster can run them all in one allocation of one GPU.
         previous: dict[str, Stage] = {}
         for number, learnt in enumerate(learnt_counts, 1):
             title = f"{method}-{increment} fold {fold} seed {seed} step {number}/{len(learnt_counts)}"
-            model[f"step {number}"] = self.on_data(
-                "step",
-                title,
-                settings | {"learnt": learnt},
-                model | {"split": split},
-                previous | self._features,
-                **options,
-            )
-            evaluations.append(self._evaluation(fold, title, dict(model), previous, **options))
+            inputs, after = models[-1] | {"split": split}, previous | self._features
+            step = self.on_data("step", title, settings | {"learnt": learnt}, inputs, after, **options)
+            models.append(models[-1] | {f"step {number}": step})
+            evaluations.append(self._evaluation(fold, title, models[-1], previous, **options))
             previous = {"previous": evaluations[-1]}
-        return Chain(method, increment, fold, seed, list(model.values())[1:], evaluations)
+        return Chain(method, increment, fold, seed, models, evaluations)
 
     def chains(self, methods: list[str]) -> list[Chain]:
         return [

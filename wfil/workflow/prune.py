@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from wfil.errors import WfilError
 from wfil.files import write_json
@@ -13,14 +13,13 @@ from wfil.workflow.job import JOB, Job
 from wfil.workflow.targets import RESULTS
 
 
-def lock_results() -> BaseFileLock:
+def lock_results() -> AcquireReturnProxy:
     """The system releases this lock however its holder ends, so it never needs removing by hand."""
     lock = FileLock(RESULTS / ".lock", thread_local=False)
     try:
-        lock.acquire(blocking=False)
+        return lock.acquire(blocking=False)
     except Timeout:
         raise WfilError(f"Another run is using {RESULTS.resolve()}. Wait for it to end, or stop it.") from None
-    return lock
 
 
 def claim(job: Job) -> None:

@@ -13,6 +13,7 @@ from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Group, Network, Pre
 
 EXPERIMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 FOLDS = 4
+OWN_DATA_RECIPE = "pascal-dinov2"
 
 
 def _distinct(items: list[Any]) -> list[Any]:
@@ -137,6 +138,13 @@ class Config:
         overrides = dict(raw)
         self.cache_dir = Path(str(overrides.pop("cache_dir", "results/_store"))).expanduser()
         datasets, experiments = (_sections(overrides.pop(key, {}), key) for key in ("datasets", "experiments"))
+        # An experiment may describe its dataset in place. It then starts from the recipe that suits any computer.
+        for name, section in experiments.items():
+            if "root" in section:
+                if name in datasets:
+                    raise WfilError(f"experiments.{name} has a root, but a dataset has that name too. Rename one.")
+                datasets[name] = {key: section.pop(key) for key in DatasetSettings.model_fields if key in section}
+                experiments[name] = {"extends": OWN_DATA_RECIPE, "dataset": name} | section
         for name, section in datasets.items():
             if (root := overrides.pop(f"{name}_root", None)) is not None:
                 section["root"] = str(root)

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wfil.recipes import ABLATION
+from wfil.recipes import ABLATION, METHODS
 from wfil.workflow.job import RECORD
 from wfil.workflow.plan import Chain, Plan
 from wfil.workflow.settings import Config
@@ -25,7 +25,9 @@ class Targets:
             methods = list(ABLATION) if stem == "table2" else self.plan.experiment.methods
             settings = {"methods": methods, "published": _published_key(self.plan)}
             return self._published("table", [f"{stem}.csv"], settings, {"runs": self._runs})
-        return {"runs": lambda: self._runs, "sweep": self._sweep, "model": self._model}[stem]()
+        if stem in ("model", "base"):
+            return self._model(stem)
+        return {"runs": lambda: self._runs, "sweep": self._sweep, "report": self._report}[stem]()
 
     def _published(self, kind: str, files: list[str], settings: dict[str, Any], inputs: dict[str, Stage]) -> Stage:
         paths = [(RESULTS / self._name / file).as_posix() for file in files]
@@ -48,7 +50,8 @@ class Targets:
 
     def _sweep(self) -> Stage:
         [setting] = self.plan.experiment.sweep
-        points, inputs = [], {}
+        points = []
+        inputs: dict[str, Stage] = {}
         for experiment in self.plan.experiment.swept():
             plan = Plan(self._config, experiment)
             runs, evaluations = _listed(plan, plan.chains(experiment.methods))
@@ -56,11 +59,33 @@ class Targets:
             inputs |= evaluations
         return self._published("sweep", ["sweep.csv", "sweep.png"], {"setting": setting, "points": points}, inputs)
 
-    def _model(self) -> Stage:
-        """Of the last method, at the first increment, fold and seed. No score takes part in the choice."""
-        chain = self.plan.chains(self.plan.experiment.methods[-1:])[0]
-        parts = {role: stage for role, stage in chain.evaluations[-1].inputs.items() if role != "index"}
-        return self._published("model", ["model.safetensors"], {}, parts)
+    @cached_property
+    def _featured(self) -> Chain:
+        """The last method at the first increment, fold and seed. No score takes part in the choice."""
+        return self.plan.chains(self.plan.experiment.methods[-1:])[0]
+
+    def _model(self, stem: str) -> Stage:
+        parts = self._featured.models[-1 if stem == "model" else 0]
+        return self._published("model", [f"{stem}.safetensors"], {}, parts)
+
+    def _report(self) -> Stage:
+        plan, chain = self.plan, self._featured
+        runs, inputs = _listed(plan, self._chains)
+        inputs |= chain.models[-1] | {"scores": chain.evaluations[-1], "split": plan.split(chain.fold, chain.seed)}
+        adapted = next((chain for chain in self._chains if METHODS[chain.method].adapters != "none"), None)
+        inputs |= {f"adapted {number}": step for number, step in enumerate(adapted.steps if adapted else [])}
+        settings = plan.task(chain.fold) | {
+            "runs": runs,
+            "published": _published_key(plan),
+            "precision": plan.experiment.precision,
+            "featured": chain.title,
+            "adapted": adapted and adapted.title,
+            "shown": plan.experiment.model_dump(
+                mode="json", exclude={"base_model"}
+            ),  # A page gets shared; paths do not.
+        }
+        page = self._published("report", ["report.html"], settings, inputs)
+        return plan.on_data(page.kind, page.title, page.settings, page.inputs, **page.options)
 
 
 def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict[str, Stage]]:

@@ -32,7 +32,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
             document = read_json(path)
             if isinstance(document, dict) and "shapes" in document:
                 shapes = [(source.classes.label(shape["label"]), shape) for shape in document["shapes"]]
-                draw = partial(_draw, path, (document.get("imageHeight"), document.get("imageWidth")), shapes)
+                draw = partial(_draw, path, (document.get("imageHeight", 0), document.get("imageWidth", 0)), shapes)
                 source.entries.append(Entry(_find_image(path, document, images), split_of(path, root), draw))
         except WfilError as error:
             source.problems.append(str(error))
