@@ -87,7 +87,8 @@ def _add_document(source: Source, path: Path, split: str | None, files: list[Pat
         stated = PureWindowsPath(normal(file_name))
         if found := candidates.get(stated.name):
             image = found[0] if len(found) == 1 else max(found, key=partial(_closeness, stated, path))
-            source.entries.append(Entry(image, split, partial(_draw, path, file_name, size, shapes[image_id])))
+            draw = partial(_draw, path, file_name, size, shapes[image_id], bool(source.whole_size))
+            source.entries.append(Entry(image, split, draw))
         else:
             source.problems.append(f"{path} lists {file_name}, which is missing. Add the image, or export again.")
 
@@ -127,20 +128,23 @@ def _shapes_by_image(source: Source, path: Path, document: dict[str, Any]) -> di
     return shapes
 
 
-def _draw(document: Path, file_name: str, stated: Size, shapes: list[Shape], size: Size) -> np.ndarray:
+def _draw(document: Path, file_name: str, stated: Size, shapes: list[Shape], in_order: bool, size: Size) -> np.ndarray:
+    """The format has no layers. Unless drawn `in_order`, small objects lie on large ones, as windows lie on a facade."""
     where = Path(f"{document} (for {file_name})")
     require_size(where, stated, size)
     labels = np.zeros(size, np.uint8, order="F")  # Run lengths go down the columns.
-    for label, outline in shapes:
-        if isinstance(outline, list):
-            outline = rle.merge(rle.frPyObjects(outline, *size))
-        else:
-            require_size(where, outline["size"], size)
-            if isinstance(outline["counts"], list):
-                outline = rle.frPyObjects(outline, *size)
-        try:
+    try:
+        encoded = [(label, _run_lengths(outline, size)) for label, outline in shapes]
+        for label, runs in encoded if in_order else sorted(encoded, key=lambda shape: -int(rle.area(shape[1]))):
+            require_size(where, runs["size"], size)
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools' own.
-                np.copyto(labels, label, where=rle.decode(outline).view(bool))
-        except ValueError:
-            raise WfilError(f"{where} has run lengths that do not fit the image. Export it again.") from None
+                np.copyto(labels, label, where=rle.decode(runs).view(bool))
+    except (KeyError, TypeError, ValueError):
+        raise WfilError(f"{where} has an outline that does not fit the image. Export it again.") from None
     return labels
+
+
+def _run_lengths(outline: Any, size: Size) -> dict[str, Any]:
+    if isinstance(outline, list):
+        return rle.merge(rle.frPyObjects(outline, *size))
+    return rle.frPyObjects(outline, *outline["size"]) if isinstance(outline["counts"], list) else outline

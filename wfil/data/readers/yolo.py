@@ -63,22 +63,32 @@ def _read_names(root: Path, files: list[Path]) -> dict[int, str]:
 
 
 def _draw(path: Path | None, labels: dict[int, int], size: Size) -> np.ndarray:
+    """The format has no layers, so small objects are drawn on top of large ones."""
     canvas = Image.new("L", size[::-1])
-    for line in read_lines(path) if path else []:
-        try:
-            number, *coordinates = map(float, line.split())
-            points = np.reshape(coordinates, (-1, 2))
-        except ValueError:
-            raise WfilError(
-                f"{path} has the row '{line[:40]}'. Write a class number, then x y pairs like 0.5 0.25."
-            ) from None
-        if len(points) < 3:
-            raise WfilError(f"{path} holds a box, not a polygon. Export the dataset for segmentation.")
-        if number not in labels:
-            raise WfilError(f"{path} uses class {number:g}, which 'names' lacks. Add the name, or correct the row.")
-        if not (np.abs(points - 0.5) < 0.6).all():
-            raise WfilError(f"{path} has coordinates outside 0 to 1. Divide them by the image's width and height.")
+    polygons = [_polygon(path, line, labels) for line in read_lines(path)] if path else []
+    for label, points in sorted(polygons, key=lambda polygon: -_area(polygon[1])):
         # Pillow counts from pixel centres, and YOLO from the image's corner.
-        corners = (points * size[::-1] - 0.5).round()
-        ImageDraw.Draw(canvas).polygon(corners.ravel().tolist(), fill=labels[int(number)])
+        ImageDraw.Draw(canvas).polygon((points * size[::-1] - 0.5).round().ravel().tolist(), fill=label)
     return np.asarray(canvas)
+
+
+def _polygon(path: Path, line: str, labels: dict[int, int]) -> tuple[int, np.ndarray]:
+    try:
+        number, *coordinates = map(float, line.split())
+        points = np.reshape(coordinates, (-1, 2))
+    except ValueError:
+        raise WfilError(
+            f"{path} has the row '{line[:40]}'. Write a class number, then x y pairs like 0.5 0.25."
+        ) from None
+    if len(points) < 3:
+        raise WfilError(f"{path} holds a box, not a polygon. Export the dataset for segmentation.")
+    if number not in labels:
+        raise WfilError(f"{path} uses class {number:g}, which 'names' lacks. Add the name, or correct the row.")
+    if not (np.abs(points - 0.5) < 0.6).all():
+        raise WfilError(f"{path} has coordinates outside 0 to 1. Divide them by the image's width and height.")
+    return labels[int(number)], points
+
+
+def _area(points: np.ndarray) -> float:
+    x, y = points.T
+    return abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
