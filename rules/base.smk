@@ -27,7 +27,7 @@ rule features:
 
 
 rule base:
-    """One fold's base model, shared by all methods and seeds."""
+    """One fold's base model, shared by the paper's methods and all seeds."""
     input:
         pipeline.needs("base"),
     output:
@@ -37,6 +37,21 @@ rule base:
         gpu=1,
         mem_mb=16000,
         runtime=pipeline.minutes("base"),
+    run:
+        pipeline.run(output, threads)
+
+
+rule bank:
+    """One fold's base model for wfil-plus, shared by all seeds."""
+    input:
+        pipeline.needs("bank"),
+    output:
+        pipeline.done("bank"),
+    threads: pipeline.threads("bank")
+    resources:
+        gpu=1,
+        mem_mb=16000,
+        runtime=pipeline.minutes("bank"),
     run:
         pipeline.run(output, threads)
 

@@ -10,11 +10,11 @@ rule runs:
 
 
 rule table:
-    """Tables 1 and 3 compare the methods. Table 2 is the ablation."""
+    """Tables 1 and 3 compare the methods. Tables 2 and 4 are the ablations."""
     input:
         pipeline.request("table{number}"),
     output:
-        "results/{experiment}/table{number,[123]}.csv",
+        "results/{experiment}/table{number,[1-4]}.csv",
     localrule: True
     run:
         pipeline.run(output)

@@ -17,11 +17,11 @@ from wfil.learn import step as step_module
 from wfil.learn.base import train_base
 from wfil.learn.checkpoint import Checkpoint
 from wfil.learn.feed import Cache, fill_cache
+from wfil.learn.learner import Step
 from wfil.learn.loop import Run
-from wfil.learn.step import learn_step
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
-from wfil.recipes import ABLATION, AdapterRecipe, BaseRecipe, StepRecipe
+from wfil.recipes import ABLATIONS, AdapterRecipe, BaseRecipe, StepRecipe
 
 CROPS = {"crop_size": 41, "scale_range": (0.6, 0.8)}
 
@@ -34,13 +34,13 @@ def base_model(task, run=RUN, **recipe):
 def stepped(model, task, supports=None, method="WFIL", run=RUN, cache=None, blocks="all", **recipe):
     supports = supports or draw_supports(task, 1, 0, 300)[:3]
     recipe = StepRecipe(**CROPS | {"step_epochs": 4, "min_area": 300} | recipe)
-    update = learn_step(model, task, supports, method, recipe, AdapterRecipe(adapted_blocks=blocks), 0, run, cache)
+    update = Step(method, task, supports, 0, run, cache, recipe, AdapterRecipe(adapted_blocks=blocks)).learn(model)
     model = copy.deepcopy(model)
     update.apply_to(model)
     return model
 
 
-@pytest.mark.parametrize("method", ["POP", *ABLATION])
+@pytest.mark.parametrize("method", ["POP", *ABLATIONS["table2"]])
 def test_frozen_weights_and_statistics_stay_equal(task, method, monkeypatch):
     real_fit = step_module.fit
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wfil.errors import WfilError, bullets
+from wfil.files import require_new, write_bytes
 
 if TYPE_CHECKING:
     from wfil.data.dataset import Dataset
@@ -49,11 +50,6 @@ def show(title: str, values: Mapping[str, Any]) -> None:
     click.echo("\n".join([title, *lines]))
 
 
-def require_new(path: Path) -> None:
-    if path.exists():
-        raise WfilError(f"{path} exists, and wfil does not overwrite it. Choose another name, or move it away.")
-
-
 def describe(dataset: "Dataset") -> None:
     from wfil.use.data import image_counts
 
@@ -94,7 +90,6 @@ def check(data: Path, output: Path, classes: list[str], skip_bad: bool) -> None:
     from wfil.data.index import faults_message
     from wfil.data.listing import mark_as_output
     from wfil.evaluation.pictures import encoded
-    from wfil.files import write_bytes
     from wfil.use.data import opened, overlay_sheet
 
     with opened(data, classes, skip_bad=True) as dataset:
@@ -223,7 +218,6 @@ def init(data: Path, novel: list[str], classes: list[str], skip_bad: bool) -> No
     """Write a config.yaml for an experiment on your own dataset."""
     from wfil.data.supports import require_examples
     from wfil.data.task import Task
-    from wfil.files import write_bytes
     from wfil.use.data import opened
     from wfil.workflow.project import CONFIG, starting_config
 

@@ -46,6 +46,11 @@ def read_yaml(path: Path) -> Any:
         raise WfilError(f"{path} is not valid YAML. Correct this: {error}") from None
 
 
+def require_new(path: Path) -> None:
+    if path.exists():
+        raise WfilError(f"{path} exists, and wfil does not overwrite it. Choose another name, or move it away.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary path, which becomes `path` only if the block succeeds."""

@@ -72,25 +72,36 @@ class StepRecipe(Sampling):
 class AdapterRecipe(Settings):
     rank_threshold: float = Field(default=0.7, gt=0, le=1)
     """τ: a layer's rank counts the singular values that reach this share of the largest."""
-    adapter_rate: Positive = 1e-3
+    adapter_rate: Positive = 3e-4
     """The adapters' learning rate."""
     adapted_blocks: Annotated[int, Field(ge=1)] | Literal["all"] = "all"
     """How many of the encoder's last blocks get adapters."""
 
 
+PLUS_LEARNER = "wfil.learn.plus.step"
+
+
 class Method(Settings):
-    """The switches that turn one step into each row of the ablation."""
+    """A learner, and the switches that turn its one step into each row of its ablation."""
 
+    learner: str = "wfil.learn.step"
     incremental: bool = True
-    adapters: Literal["none", "random", "svd"] = "svd"
-    merge: str = "scaled"
+    adapters: Literal["none", "random", "svd"] = "none"
+    merge: str = "full"
+    without: str | None = None
 
 
+PLUS_PARTS = ("mining", "whitening", "prototypes", "voting", "refinement")
 METHODS = {
-    "POP": Method(incremental=False, adapters="none", merge="full"),
-    "IL": Method(adapters="none", merge="full"),
-    "IL+LoRA": Method(adapters="random", merge="full"),
-    "IL+LoRA+SVD": Method(merge="full"),
-    "WFIL": Method(),
+    "POP": Method(incremental=False),
+    "IL": Method(),
+    "IL+LoRA": Method(adapters="random"),
+    "IL+LoRA+SVD": Method(adapters="svd"),
+    "WFIL": Method(adapters="svd", merge="scaled"),
+    "wfil-plus": Method(learner=PLUS_LEARNER),
+    **{f"wfil-plus-no-{part}": Method(learner=PLUS_LEARNER, without=part) for part in PLUS_PARTS},
 }
-ABLATION = ("IL", "IL+LoRA", "IL+LoRA+SVD", "WFIL")
+ABLATIONS = {
+    "table2": ["IL", "IL+LoRA", "IL+LoRA+SVD", "WFIL"],
+    "table4": [name for name in METHODS if name.startswith("wfil-plus")],
+}

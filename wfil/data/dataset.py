@@ -36,6 +36,11 @@ def fingerprint(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
+def photo_name(image: Path) -> str:
+    """Roboflow's augmented copies of one photo share this name, and must share a split."""
+    return image.stem.split(".rf.")[0]
+
+
 class Dataset:
     """Images go by row number. `part` is a key of PARTS."""
 
@@ -76,6 +81,11 @@ class Dataset:
     def name(self, row: int) -> str:
         """The image's path below the root."""
         return self._query("SELECT name FROM images WHERE row = ?", row)[0][0]
+
+    def photo(self, row: int) -> str:
+        """The same for all copies of one photo, exact or augmented."""
+        [(name, content)] = self._query("SELECT name, fingerprint FROM images WHERE row = ?", row)
+        return photo_name(Path(name)) if ".rf." in name else content
 
     def size(self, row: int) -> Size:
         return self._query("SELECT height, width FROM images WHERE row = ?", row)[0]

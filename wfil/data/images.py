@@ -50,13 +50,18 @@ def read_image(path: Path, content: bytes | None = None) -> Image.Image:
 
 
 def as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        # Pillow would clip these at 255. Wide files often hold 8 or 12 bits, so the range decides the scale.
-        values = np.asarray(image, dtype=np.float32)
-        ranges = (1, 255, 4095) if image.mode == "F" else (255, 4095)
-        white = next((top for top in ranges if values.max() <= top), 65535)
-        image = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255.
+        image = Image.fromarray(as_bytes(np.asarray(image)))
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def as_bytes(values: np.ndarray) -> np.ndarray:
+    """Wide types often hold only 8 or 12 bits, so the range of the values decides their scale."""
+    if values.dtype == np.uint8:
+        return values
+    tops = (1, 255, 4095) if values.dtype.kind in "fb" else (255, 4095)
+    white = next((top for top in tops if values.max() <= top), 65535)
+    return (values.astype(np.float32) * (255 / white)).round().clip(0, 255).astype(np.uint8)
 
 
 def checked_size(path: Path, content: bytes) -> Size:

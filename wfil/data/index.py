@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from wfil.data.dataset import SCHEMA, fingerprint
+from wfil.data.dataset import SCHEMA, fingerprint, photo_name
 from wfil.data.images import Size, checked_size, image_bytes
 from wfil.data.source import Entry, Source
 from wfil.errors import WfilError, bullets
@@ -64,7 +64,7 @@ def _insert_images(index: sqlite3.Connection, source: Source, root: Path, seed: 
         if isinstance(checked, str):
             problems.append(checked)
             continue
-        tuning = _hash(_photo(entry)) % HELD_OUT_EVERY == 0
+        tuning = _hash(photo_name(entry.image)) % HELD_OUT_EVERY == 0
         name = entry.image.relative_to(root).as_posix()
         index.execute(
             "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -95,11 +95,6 @@ def _check(entry: Entry) -> _Checked | str:
     return _Checked(size, fingerprint(content), zlib.compress(labels.data, 1), areas)
 
 
-def _photo(entry: Entry) -> str:
-    """Roboflow's augmented copies of one photo share this name, and must share a split."""
-    return entry.image.stem.split(".rf.")[0]
-
-
 def _hash(text: str) -> int:
     return int(hashlib.sha256(text.encode()).hexdigest(), 16)
 
@@ -107,9 +102,11 @@ def _hash(text: str) -> int:
 def _splits(entries: list[Entry], seed: int) -> list[str]:
     if any(entry.split == "val" for entry in entries):
         return [entry.split or "train" for entry in entries]
-    photos = sorted({_photo(e) for e in entries if e.split != "test"}, key=lambda photo: _hash(f"{seed} {photo}"))
+    photos = sorted(
+        {photo_name(e.image) for e in entries if e.split != "test"}, key=lambda photo: _hash(f"{seed} {photo}")
+    )
     held_out = set(photos[1::HELD_OUT_EVERY])
-    return ["test" if e.split == "test" else "val" if _photo(e) in held_out else "train" for e in entries]
+    return ["test" if e.split == "test" else "val" if photo_name(e.image) in held_out else "train" for e in entries]
 
 
 def _describe(index: sqlite3.Connection, source: Source, skipped: list[str]) -> None:

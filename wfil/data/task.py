@@ -41,6 +41,9 @@ class Task:
         """Training images with at least one base pixel."""
         return sorted({row for label in self.base for row in self.training_areas(label)})
 
+    def base_image_counts(self) -> dict[str, int]:
+        return {self.dataset.classes[label]: len(self.training_areas(label)) for label in self.base}
+
     def labels(self, row: int, learnt: int) -> np.ndarray:
         """The mask once `learnt` novel classes are known. Later classes are background, so none of them leaks."""
         known = [*self.base, *self.novel[:learnt]]

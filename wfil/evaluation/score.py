@@ -11,7 +11,8 @@ from wfil.evaluation.metrics import class_iou, confusion_matrix
 from wfil.learn.feed import Cache, prefetched, whole_image
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
-from wfil.model.segmenter import Inputs, Segmenter
+from wfil.model.head import Inputs
+from wfil.model.segmenter import Segmenter
 from wfil.progress import track
 
 EXTREMES = 4
@@ -30,7 +31,7 @@ def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = 
     learnt, rows = classes - 1 - len(task.base), task.dataset.rows(task.scored_part)
 
     def load(row: int) -> tuple[int, Inputs, np.ndarray]:
-        return row, whole_image(working, task.dataset, row, cache), task.labels(row, learnt)
+        return row, whole_image(working, task.dataset, row, cache, model.head.reads_pixels), task.labels(row, learnt)
 
     total = np.zeros((classes, classes), np.int64)
     ranked: list[tuple[float, int]] = []

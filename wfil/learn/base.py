@@ -54,5 +54,5 @@ def train_base(
 
     iterations = -(-recipe.base_epochs * len(rows) // recipe.base_batch)
     fit(working, sgd(groups, recipe.base_rate), batch_at, partial(pop_loss, working), iterations, run, DECAY_POWER)
-    model.lessons = [Lesson("base", {task.dataset.classes[c]: len(task.training_areas(c)) for c in task.base})]
+    model.lessons = [Lesson("base", task.base_image_counts())]
     return model.cpu().eval()

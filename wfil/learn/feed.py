@@ -12,7 +12,8 @@ import torch
 from wfil.data.dataset import Dataset
 from wfil.data.views import resized
 from wfil.model.compute import Compute
-from wfil.model.segmenter import Inputs, Segmenter
+from wfil.model.head import Inputs
+from wfil.model.segmenter import Segmenter
 from wfil.model.tensors import load_tensors, save_tensors
 from wfil.progress import log, track
 
@@ -30,12 +31,16 @@ class Cache:
         return self.folder / str(row // 1000) / f"{row}.safetensors"
 
 
-def whole_image(model: Segmenter, dataset: Dataset, row: int, cache: Cache | None = None) -> Inputs:
+def whole_image(
+    model: Segmenter, dataset: Dataset, row: int, cache: Cache | None = None, pixels: bool = False
+) -> Inputs:
+    """`pixels` asks for those too, even where the cache makes them needless for the encoder."""
     frame = model.frame(dataset.size(row))
-    if cache and cache.depth and cache.path(row).exists():
-        tensors, _ = load_tensors(cache.path(row), "Delete it; it is only a cache.", only=str(cache.depth))
-        return Inputs(tensors[str(cache.depth)].to(model.encoder.mean.device), cache.depth, frame)
-    return model.inputs(resized(dataset.image(row), frame.content), frame)
+    if not (cache and cache.depth and cache.path(row).exists()):
+        return model.inputs(resized(dataset.image(row), frame.content), frame)
+    tensors, _ = load_tensors(cache.path(row), "Delete it; it is only a cache.", only=str(cache.depth))
+    image = whole_image(model, dataset, row).pixels if pixels else None
+    return Inputs(tensors[str(cache.depth)].to(model.encoder.mean.device), cache.depth, frame, image)
 
 
 @torch.no_grad()

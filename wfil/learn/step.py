@@ -9,40 +9,32 @@ import torch
 
 from wfil.data.source import BACKGROUND
 from wfil.data.task import Task
+from wfil.errors import WfilError
 from wfil.learn.adapters import attach_adapters
 from wfil.learn.base import sgd
 from wfil.learn.batches import UNKNOWN, Examples, Sampler, cycled, stacked
-from wfil.learn.feed import Cache
-from wfil.learn.loop import Run, fit
+from wfil.learn.learner import Step
+from wfil.learn.loop import fit
 from wfil.learn.loss import pop_loss
 from wfil.learn.merge import merge
 from wfil.model.freeze import frozen_copy
 from wfil.model.prototypes import PrototypeHead
-from wfil.model.segmenter import Lesson, Segmenter
+from wfil.model.segmenter import Segmenter
 from wfil.model.update import Update
-from wfil.recipes import METHODS, AdapterRecipe, StepRecipe
+from wfil.recipes import METHODS
 
 
-def learn_step(
-    model: Segmenter,
-    task: Task,
-    supports: list[list[int]],
-    method: str,
-    recipe: StepRecipe,
-    adapting: AdapterRecipe,
-    seed: int,
-    run: Run,
-    cache: Cache | None = None,
-) -> Update:
-    """`supports` holds the rows of each novel class so far, the new ones included. `model` is left as it is."""
-    switches, learnt = METHODS[method], len(supports)
-    new_classes = task.classes(learnt)[len(model.classes) :]
-    torch.manual_seed(np.random.default_rng([seed, learnt]).integers(1 << 32))
-    working = frozen_copy(model, run.compute)
+def learn_step(model: Segmenter, step: Step) -> Update:
+    switches, recipe, adapting = METHODS[step.method], step.recipe, step.adapting
+    torch.manual_seed(np.random.default_rng([step.seed, len(step.supports)]).integers(1 << 32))
+    working = frozen_copy(model, step.run.compute)
     head = working.head
-    assert isinstance(head, PrototypeHead)
+    if not isinstance(head, PrototypeHead):
+        raise WfilError(
+            f"base_model was made by wfil-plus, and {step.method} needs POP's head. Set methods=[wfil-plus]."
+        )
 
-    head.grow(len(new_classes))
+    head.grow(len(step.new_classes(model)))
     head.novel_scorer.requires_grad_(True)
     trained = {name: weight for name, weight in head.named_parameters() if weight.requires_grad}
 
@@ -56,21 +48,18 @@ def learn_step(
         {"params": factors, "lr": adapting.adapter_rate, "weight_decay": 0},
     ]
 
-    batch_at = paired_batches(Sampler(working, task.dataset, recipe, cache), task, supports, recipe, seed)
-    iterations = -(-recipe.step_epochs * sum(map(len, supports)) // recipe.step_batch)
-    fit(working, sgd(groups, recipe.step_rate), batch_at, partial(pop_loss, working), iterations, run)
+    batch_at = paired_batches(Sampler(working, step.task.dataset, recipe, step.cache), step)
+    iterations = -(-recipe.step_epochs * sum(map(len, step.supports)) // recipe.step_batch)
+    fit(working, sgd(groups, recipe.step_rate), batch_at, partial(pop_loss, working), iterations, step.run)
 
-    merged, layers = merge(adapters, model.encoder, switches.merge, adapting.rank_threshold)
-    examples = {name: len(rows) for name, rows in zip(new_classes, supports[-len(new_classes) :], strict=True)}
     changed = {name: weight.detach().cpu() for name, weight in trained.items()}
-    return Update(new_classes, Lesson(method, examples, layers), changed, merged)
+    return step.update(model, changed, *merge(adapters, model.encoder, switches.merge, adapting.rank_threshold))
 
 
-def paired_batches(
-    sampler: Sampler, task: Task, supports: list[list[int]], recipe: StepRecipe, seed: int
-) -> Callable[[int], list[Examples]]:
+def paired_batches(sampler: Sampler, step: Step) -> Callable[[int], list[Examples]]:
     """An epoch shows each support once, beside a base image from a reshuffled cycle of the base classes."""
-    learnt, rows = len(supports), [row for rows in supports for row in rows]
+    task, recipe, seed = step.task, step.recipe, step.seed
+    learnt, rows = len(step.supports), [row for rows in step.supports for row in rows]
     partners = [found for label in task.base if (found := _partners(task, label, set(rows), recipe.min_area))]
 
     def batch_at(iteration: int) -> list[Examples]:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from wfil.errors import WfilError
 from wfil.model.compute import in_fp32
 from wfil.model.decoders import DECODERS
+from wfil.model.head import Head
 from wfil.recipes import Network
 
 
@@ -18,7 +19,7 @@ def _scorer(width: int) -> nn.Sequential:
     return nn.Sequential(*hidden, nn.Linear(width, 1, bias=False))
 
 
-class PrototypeHead(nn.Module):
+class PrototypeHead(Head):
     def __init__(self, encoder_width: int, network: Network, classes: int) -> None:
         super().__init__()
         self.decoder = DECODERS[network.decoder](encoder_width, network.width)

@@ -9,17 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wfil.model.encoders import Encoder
+from wfil.model.head import Head, Inputs
 from wfil.model.resample import Frame, Size
 from wfil.recipes import Network
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """Images of one frame that have passed `depth` stages of the encoder. At depth 0 they are normalised pixels."""
-
-    values: Tensor
-    depth: int
-    frame: Frame
 
 
 @dataclass(frozen=True)
@@ -34,11 +26,13 @@ class Lesson:
 
 
 class Segmenter(nn.Module):
-    def __init__(self, network: Network, encoder: Encoder, head: nn.Module, classes: list[str]) -> None:
+    def __init__(self, network: Network, encoder: Encoder, head: Head, classes: list[str]) -> None:
         super().__init__()
         self.network, self.encoder, self.head = network, encoder, head
         self.classes = classes
         self.lessons: list[Lesson] = []
+        self.working_size = network.image_size
+        """The long side at which users' images are seen. Above the network's own size, they are cut into tiles."""
 
     def frame(self, size: Size, long_side: int | None = None) -> Frame:
         """How a whole image of this size is shown."""
@@ -48,17 +42,18 @@ class Segmenter(nn.Module):
         padded = (max(height, width),) * 2 if self.network.decoder == "pyramid" else (height, width)
         return Frame((height, width), padded, self.encoder.corners_aligned)
 
-    def inputs(self, pixels: np.ndarray, frame: Frame) -> Inputs:
+    def inputs(self, pixels: np.ndarray | Tensor, frame: Frame) -> Inputs:
         """From one image's bytes [H, W, 3]."""
         mean, std = self.encoder.mean, self.encoder.std
-        values = (torch.from_numpy(pixels).to(mean.device).permute(2, 0, 1)[None] - mean) / std
+        values = (torch.as_tensor(pixels, device=mean.device).permute(2, 0, 1)[None] - mean) / std
         if pixels.shape[:2] != frame.padded:
             values = F.pad(values, (0, frame.padded[1] - pixels.shape[1], 0, frame.padded[0] - pixels.shape[0]))
-        return Inputs(values.contiguous(memory_format=torch.channels_last), 0, frame)
+        values = values.contiguous(memory_format=torch.channels_last)
+        return Inputs(values, 0, frame, values)
 
     def features(self, inputs: Inputs) -> Tensor:
         return self.encoder.as_grid(self.encoder(inputs.values, start=inputs.depth), inputs.frame.padded)
 
     def forward(self, inputs: Inputs) -> Tensor:
-        """Logits on a grid: [B, classes, h, w]."""
-        return self.head(self.features(inputs))
+        """Scores on a grid: [B, classes, h, w]."""
+        return self.head.sharpen(self.head(self.features(inputs)), inputs)

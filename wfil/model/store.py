@@ -7,13 +7,14 @@ import torch
 
 from wfil.errors import WfilError
 from wfil.model.encoders import Encoder, create_encoder
+from wfil.model.plus import PlusHead, StackedHead
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.model.tensors import assign, load_tensors, save_tensors
 from wfil.recipes import Network
 
 FORMAT = 1
-HEADS = {"prototypes": PrototypeHead}
+HEADS = {"prototypes": PrototypeHead, "plus": PlusHead, "plus over prototypes": StackedHead}
 
 
 def save_model(model: Segmenter, path: Path) -> None:
@@ -21,7 +22,8 @@ def save_model(model: Segmenter, path: Path) -> None:
         "format": FORMAT,
         "classes": model.classes,
         "network": model.network.model_dump(),
-        "head": next(name for name, kind in HEADS.items() if isinstance(model.head, kind)),
+        "working_size": model.working_size,
+        "head": next(name for name, kind in HEADS.items() if type(model.head) is kind),
         "lessons": [asdict(lesson) for lesson in model.lessons],
     }
     save_tensors(path, model.state_dict(), about)
@@ -40,6 +42,7 @@ def load_model(path: Path, remedy: str = "Give a model that wfil saved, or copy 
     if odd := tensors.keys() ^ model.state_dict().keys():
         raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {remedy}")
     assign(model, tensors)
+    model.working_size = about["working_size"]
     model.lessons = [Lesson(**lesson) for lesson in about["lessons"]]
     return model.eval()
 

@@ -7,7 +7,8 @@ from itertools import pairwise, product
 import numpy as np
 from PIL import Image
 
-from wfil.model.segmenter import Inputs, Segmenter
+from wfil.model.head import Inputs
+from wfil.model.segmenter import Segmenter
 
 MARGIN = 1 / 16  # Of a tile's side. It gives context, and its predictions are dropped.
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from wfil.errors import WfilError
 
 PATIENCE_SECONDS = 300
-RULES = ("rule_index", "rule_features", "rule_base", "rule_chain")
+RULES = ("rule_index", "rule_features", "rule_base", "rule_bank", "rule_chain")
 
 
 def cancel_leftovers() -> None:

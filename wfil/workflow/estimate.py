@@ -21,7 +21,9 @@ def workload(plan: Plan, stages: list[Stage]) -> float:
     crop = TRAINING_COST * experiment.crop_size**2
     pixels = {
         "base": lambda _: experiment.base_epochs * training * share * BASE_SHARE * crop,
-        "step": lambda stage: experiment.step_epochs * stage.settings["learnt"] * experiment.shots * 2 * crop,
+        "step": lambda stage: (
+            stage.settings.get("step_epochs", 0) * stage.settings["learnt"] * experiment.shots * 2 * crop
+        ),
         "evaluate": lambda _: validation * share * experiment.image_size**2,
     }
     return sum(pixels[stage.kind](stage) for stage in stages if stage.kind in pixels)

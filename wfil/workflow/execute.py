@@ -21,7 +21,7 @@ from wfil.progress import log
 from wfil.workflow.hashing import code_digest
 from wfil.workflow.job import CHECKPOINT, DONE, FAILURE, Job
 
-ON_DEVICE = {"features", "base", "step", "evaluate", "report"}
+ON_DEVICE = {"features", "base", "bank", "step", "evaluate", "report"}
 LIBRARIES = ("wfil", "torch", "timm", "numpy", "pillow", "pycocotools")
 
 
@@ -44,9 +44,8 @@ def execute(folder: Path, threads: int) -> None:
 
 
 def _run(job: Job, threads: int) -> None:
-    module = f"wfil.workflow.stages.{job.kind}"
-    stage = importlib.import_module(module)
-    if code_digest(module) != job.code:
+    stage, *_ = [importlib.import_module(module) for module in job.code]
+    if any(code_digest(module) != digest for module, digest in job.code.items()):
         raise WfilError("wfil's code changed after this job was planned. Run the same command again.")
     for leftover in job.folder.glob(".*.partial"):
         leftover.unlink()

@@ -22,7 +22,7 @@ WEIGHTS = "weights.safetensors"
 class Job:
     folder: Path
     title: str
-    code: str
+    code: dict[str, str]
     settings: dict[str, Any]
     inputs: dict[str, str]
     """Other stages' folders, relative to the store."""

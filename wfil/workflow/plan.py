@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Network, Settings, StepRecipe
+from wfil.recipes import METHODS, PLUS_LEARNER, AdapterRecipe, BaseRecipe, Network, Settings, StepRecipe
 from wfil.workflow.hashing import digest, file_digest, manifest
 from wfil.workflow.settings import FOLDS, Config, Experiment
 from wfil.workflow.stage import Stage
@@ -131,14 +131,16 @@ class Plan:
         return Stage("weights", f"weights {self.experiment.encoder}", settings, after={"index": self._index})
 
     @cached_property
+    def _shared_encoder(self) -> dict[str, Stage]:
+        """The stage that holds the encoder, if base training leaves it as it is."""
+        if self.experiment.base_model:
+            return {"base": self._given_base}
+        return {"weights": self._weights} if self.experiment.base_encoder_share == 0 else {}
+
+    @cached_property
     def _features(self) -> dict[str, Stage]:
-        """The cache, where all folds share one frozen encoder."""
-        experiment, fold = self.experiment, self.experiment.chosen_folds[0]
-        if experiment.base_model:
-            source = {"base": self._given_base}
-        elif experiment.base_encoder_share == 0:
-            source = {"weights": self._weights}
-        else:
+        experiment, fold, source = self.experiment, self.experiment.chosen_folds[0], self._shared_encoder
+        if not source:
             return {}
         settings = self._values("encoder", "decoder", "image_size", "adapted_blocks", "precision", "cache_gb")
         settings["parts"] = [experiment.score_on] if experiment.augment else ["validation", "train"]
@@ -160,6 +162,11 @@ class Plan:
         after = self._checks(fold) | self._features
         return self.on_data("base", f"base fold {fold}", settings, {"weights": self._weights}, after)
 
+    def bank(self, fold: int) -> Stage:
+        settings = self.task(fold) | self._values(Network, "precision", "extra_unlabelled")
+        source = self._shared_encoder or {"base": self.base(fold)}
+        return self.on_data("bank", f"bank fold {fold}", settings, source, self._checks(fold) | self._features)
+
     def _evaluation(
         self, fold: int, title: str, model: dict[str, Stage], after: dict[str, Stage], **options: Any
     ) -> Stage:
@@ -170,14 +177,15 @@ class Plan:
         switches, novel = METHODS[method], len(self.novel(fold))
         size = increment if isinstance(increment, int) else novel
         learnt_counts = [*range(size, novel, size), novel]
-        settings = self.task(fold) | self._values(StepRecipe, "precision")
+        plus = switches.learner == PLUS_LEARNER
+        settings = self.task(fold) | self._values("precision") | ({} if plus else self._values(StepRecipe))
         settings |= {"method": method, "switches": switches.model_dump(), "seed": seed}
         options: dict[str, Any] = {"chain_jobs": 2 * len(learnt_counts)}
         if switches.adapters != "none":
             settings |= self._values(AdapterRecipe)
             options["changed_blocks"] = self.experiment.adapted_blocks
 
-        models, split = [{"base": self.base(fold)}], self.split(fold, seed)
+        models, split = [{"base": self.bank(fold) if plus else self.base(fold)}], self.split(fold, seed)
         evaluations = [self._evaluation(fold, models[0]["base"].title, models[0], {})]
         # A chain's jobs follow one another, so that a cluster can run them all in one allocation of one GPU.
         previous: dict[str, Stage] = {}

@@ -78,12 +78,14 @@ class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
     """For some or all novel classes, the training images to learn from, in place of drawn ones."""
     increments: Annotated[list[Annotated[int, Field(ge=1)]], Distinct] = [5, 3]
     """Classes added in a step. Each value gives a row."""
-    methods: Annotated[list[str], Distinct] = ["POP", "WFIL"]
+    methods: Annotated[list[str], Distinct] = ["POP", "WFIL", "wfil-plus"]
     """The rows of tables 1 and 3. `model.safetensors` comes from the last."""
     score_on: Literal["validation", "tuning"] = "validation"
     """`tuning` holds a fifth of the training images out and scores on those. Choose settings there."""
     novel_in_base: Literal["background", "surroundings"] = "background"
     """What base images' masks call a novel object: background, or the class around it."""
+    extra_unlabelled: bool = False
+    """Let wfil-plus also mine the training images that show no base class. This is outside the protocol."""
     sweep: dict[str, list[Any]] = Field(default={"rank_threshold": [0.5, 0.7, 0.9]}, min_length=1, max_length=1)
     """One setting and its values, for `sweep.csv`."""
     pretrained: bool = True

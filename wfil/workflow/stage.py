@@ -24,8 +24,10 @@ class Stage:
     options: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
-    def code(self) -> str:
-        return code_digest(f"wfil.workflow.stages.{self.kind}")
+    def code(self) -> dict[str, str]:
+        """The digests of its module, and of the learner that it imports by name."""
+        learner = [self.settings["switches"]["learner"]] if "switches" in self.settings else []
+        return {module: code_digest(module) for module in (f"wfil.workflow.stages.{self.kind}", *learner)}
 
     @cached_property
     def name(self) -> str:

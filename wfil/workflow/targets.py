@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from wfil.recipes import ABLATION, METHODS
+from wfil.recipes import ABLATIONS, METHODS, PLUS_LEARNER
 from wfil.workflow.job import RECORD
 from wfil.workflow.plan import Chain, Plan
 from wfil.workflow.settings import Config
@@ -22,7 +22,7 @@ class Targets:
 
     def stage(self, stem: str) -> Stage:
         if stem.startswith("table"):
-            methods = list(ABLATION) if stem == "table2" else self.plan.experiment.methods
+            methods = ABLATIONS.get(stem, self.plan.experiment.methods)
             settings = {"methods": methods, "published": _published_key(self.plan)}
             return self._published("table", [f"{stem}.csv"], settings, {"runs": self._runs})
         if stem in ("model", "base"):
@@ -36,12 +36,15 @@ class Targets:
 
     @cached_property
     def _chains(self) -> list[Chain]:
-        """The main methods, and the ablation's if it is asked for or already there."""
+        """The main methods, and each ablation's if it is asked for or already there."""
         methods = self.plan.experiment.methods
-        ablation = self.plan.chains([method for method in ABLATION if method not in methods])
-        records = (self._config.cache_dir / stage.name / RECORD for chain in ablation for stage in chain.evaluations)
-        wanted = "table2" in self._requested or all(record.exists() for record in records)
-        return self.plan.chains(methods) + (ablation if wanted else [])
+        chains = self.plan.chains(methods)
+        for table, rows in ABLATIONS.items():
+            extra = self.plan.chains([method for method in rows if method not in methods])
+            records = (self._config.cache_dir / stage.name / RECORD for chain in extra for stage in chain.evaluations)
+            if table in self._requested or all(record.exists() for record in records):
+                chains += extra
+        return chains
 
     @cached_property
     def _runs(self) -> Stage:
@@ -96,7 +99,7 @@ def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict
             "fold": chain.fold,
             "seed": chain.seed,
             "evaluations": [stage.name for stage in chain.evaluations],
-            "protocol": _protocol(plan),
+            "protocol": _protocol(plan, chain.method),
             "origin": "generated" if plan.dataset.generate else "full" if plan.dataset.benchmark else "own",
         }
         for chain in chains
@@ -104,7 +107,7 @@ def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict
     return runs, {stage.name: stage for chain in chains for stage in chain.evaluations}
 
 
-def _protocol(plan: Plan) -> str:
+def _protocol(plan: Plan, method: str) -> str:
     experiment = plan.experiment
     parts = [
         f"{experiment.dataset} with {len(plan.novel(experiment.chosen_folds[0]))} novel classes",
@@ -113,9 +116,11 @@ def _protocol(plan: Plan) -> str:
         f"folds {' '.join(map(str, experiment.chosen_folds))}",
         f"scored on {experiment.score_on}",
     ]
-    return "; ".join(
-        parts + ["novel objects labelled as their surroundings"] * (experiment.novel_in_base != "background")
-    )
+    if experiment.novel_in_base == "surroundings":
+        parts.append("novel objects labelled as their surroundings")
+    if experiment.extra_unlabelled and METHODS[method].learner == PLUS_LEARNER:
+        parts.append("with extra unlabelled images")
+    return "; ".join(parts)
 
 
 def _published_key(plan: Plan) -> str | None:

@@ -129,7 +129,7 @@ def _shapes_by_image(source: Source, path: Path, document: dict[str, Any]) -> di
 
 
 def _draw(document: Path, file_name: str, stated: Size, shapes: list[Shape], in_order: bool, size: Size) -> np.ndarray:
-    """The format has no layers. Unless drawn `in_order`, small objects lie on large ones, as windows lie on a facade."""
+    """The format has no layers. Unless drawn `in_order`, small objects lie on large ones, like windows on a wall."""
     where = Path(f"{document} (for {file_name})")
     require_size(where, stated, size)
     labels = np.zeros(size, np.uint8, order="F")  # Run lengths go down the columns.

@@ -5,14 +5,20 @@ from wfil.learn.feed import Cache
 from wfil.learn.loop import Run
 from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
+from wfil.model.head import Head
 from wfil.model.segmenter import Segmenter
 from wfil.model.store import load_encoder, load_model
 from wfil.model.update import Update
+from wfil.recipes import Network
 from wfil.workflow.job import CHECKPOINT, WEIGHTS, Job
 
 
-def encoder_of(job: Job) -> Encoder:
-    return load_encoder(job.settings["encoder"], job.input("weights") / WEIGHTS, job.remedy("weights"))
+def backbone_of(job: Job) -> Segmenter:
+    """A model whose encoder the job builds on: a base model, or the first weights with no head."""
+    if "base" in job.inputs:
+        return model_of(job)
+    encoder = load_encoder(job.settings["encoder"], job.input("weights") / WEIGHTS, job.remedy("weights"))
+    return Segmenter(job.read(Network), encoder, Head(), [])
 
 
 def model_of(job: Job) -> Segmenter:

@@ -1,7 +1,7 @@
 """Adds one subset of classes."""
 
 from wfil.files import read_json, write_json
-from wfil.learn.step import learn_step
+from wfil.learn.learner import Step
 from wfil.recipes import AdapterRecipe, StepRecipe
 from wfil.workflow.job import WEIGHTS, Job
 from wfil.workflow.stages.data_inputs import task_of
@@ -11,16 +11,7 @@ from wfil.workflow.stages.model_inputs import cache_of, model_of, run_of
 def run(job: Job, threads: int) -> None:
     model, settings = model_of(job), job.settings
     supports = [item["rows"] for item in read_json(job.input("split") / "supports.json")[: settings["learnt"]]]
-    update = learn_step(
-        model,
-        task_of(job),
-        supports,
-        settings["method"],
-        job.read(StepRecipe),
-        job.read(AdapterRecipe),
-        settings["seed"],
-        run_of(job),
-        cache_of(job, model.encoder),
-    )
+    run, cache, recipes = run_of(job), cache_of(job, model.encoder), (job.read(StepRecipe), job.read(AdapterRecipe))
+    update = Step(settings["method"], task_of(job), supports, settings["seed"], run, cache, *recipes).learn(model)
     update.save(job.folder / WEIGHTS)
     write_json(job.folder / "layers.json", update.lesson.layers)

@@ -1,0 +1,1 @@
+"""wfil-plus: the default learner. docs/wfil-plus.md explains it."""
