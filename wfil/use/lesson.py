@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, tee
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -64,14 +64,15 @@ def give_lesson(
     images: Iterator[Iterable[View]] = (
         _views(reader, dataset.image(row), table[dataset.labels(row)]) for row in track(rows, "Reading examples")
     )
+    first: list[list[View]] = []
     if not head.centre.any():
         # The first views set the centre. They are kept until they are used, so the encoder sees nothing twice.
-        images, ahead = tee(map(list, images))
-        head.centre = reader.find_centre(view[0] for view in islice(chain.from_iterable(ahead), CENTRE_IMAGES))
-        del ahead
+        while sum(map(len, first)) < CENTRE_IMAGES and (views := list(next(images, []))):
+            first.append(views)
+        head.centre = reader.find_centre(features for views in first for features, _, _ in views)
     # People label the class that they care about, so background may well hide the others.
     believed = [] if fully_labelled else [label for label in range(1, len(old.classes)) if label not in labels]
-    examples = [reader.example(views, believed) for views in images]
+    examples = [reader.example(views, believed) for views in chain(first, images)]
     if unlabelled:
         _add_to_bank(head, reader, unlabelled)
 

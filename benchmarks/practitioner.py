@@ -1,0 +1,121 @@
+"""The practitioner's path on Pascal VOC.
+
+    python -m benchmarks.practitioner one-class VOC_ROOT    five examples of one class and nothing else, for each class
+    python -m benchmarks.practitioner lessons VOC_ROOT BASE_MODEL...    three `learn` calls on saved base models
+    python -m benchmarks.practitioner speed VOC_ROOT    the commands' times and memory
+
+Examples are the workflow's supports at seed 0. Scores are on the validation images.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+import timm
+import torch
+from PIL import Image
+
+import wfil
+from wfil.data.supports import draw_supports
+from wfil.data.task import Task
+from wfil.model.compute import Compute
+from wfil.recipes import StepRecipe
+from wfil.use.api import DEFAULT_ENCODER
+from wfil.use.data import opened
+from wfil.use.evaluate import named_iou, relabelling
+
+
+def write_examples(folder, dataset, rows, names):
+    """Only the named classes are labelled, as a user would do it."""
+    folder.mkdir()
+    (folder / "classes.txt").write_text("\n".join(["background", *names]))
+    for row in rows:
+        (folder / f"{row}.jpg").write_bytes((dataset.root / dataset.name(row)).read_bytes())
+        Image.fromarray(relabelling(dataset.classes, ["background", *names])[dataset.labels(row)]).save(
+            folder / f"{row}_mask.png"
+        )
+    return folder
+
+
+def supports_of(dataset, names, shots):
+    return draw_supports(Task(dataset, names), shots, 0, StepRecipe().min_area)
+
+
+def one_class(dataset, folder):
+    scores = {}
+    for name in dataset.classes[1:]:
+        model = wfil.learn(write_examples(folder / name, dataset, supports_of(dataset, [name], 5)[0], [name]))
+        table, rows = relabelling(dataset.classes, model.classes), dataset.areas(dataset.label(name), "validation")
+        scores[name] = named_iou(
+            ((table[dataset.labels(r)], model.predict(dataset.image(r))) for r in rows), model.classes
+        )[name]
+        print(f"{name}: {scores[name]:.1f} (its own estimate: {model.held_out[name]:.1f})", flush=True)
+    print(f"Mean IoU: {fmean(scores.values()):.1f}")
+
+
+def lessons(dataset, folder, *base_models):
+    for number, path in enumerate(base_models):
+        model = wfil.load(path)
+        novel = [name for name in dataset.classes if name not in model.classes]
+        supports = supports_of(dataset, novel, 1)
+        for first in range(0, len(novel), 5):
+            rows = [row for (row,) in supports[first : first + 5]]
+            model = model.learn(write_examples(folder / f"{number}-{first}", dataset, rows, novel[first : first + 5]))
+        scores = model.evaluate(dataset.root)
+        print(
+            f"{path}: Novel {fmean(scores[name] for name in novel):.2f}, Total {fmean(scores.values()):.2f}", flush=True
+        )
+
+
+def command(*arguments):
+    """Seconds, and peak memory in GiB."""
+    started = time.monotonic()
+    process = subprocess.Popen([sys.executable, "-m", "wfil", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.monotonic() - started, usage.ru_maxrss / 2**20
+
+
+@torch.no_grad()
+def bare_forward(sizes):
+    """timm's own model on inputs of the same sizes, at the same precision."""
+    compute = Compute.choose()
+    encoder = timm.create_model(DEFAULT_ENCODER, dynamic_img_size=True).eval().to(compute.device, compute.dtype)
+    started = time.monotonic()
+    for size in sizes:
+        encoder.forward_features(
+            torch.zeros(1, 3, *(round(32 * side / max(size)) * 14 for side in size)).to(encoder.pos_embed)
+        )
+    return time.monotonic() - started
+
+
+def speed(dataset, folder):
+    examples, model = (
+        write_examples(folder / "dog", dataset, supports_of(dataset, ["dog"], 5)[0], ["dog"]),
+        folder / "model",
+    )
+    print("wfil --help: {:.2f} s".format(min(command("--help")[0] for _ in range(3))))
+    print("wfil learn: {:.1f} s, {:.2f} GiB".format(*command("learn", examples, "-o", model)))
+    dataset.image(0).resize((8660, 5774)).save(folder / "large.jpg")
+    print(
+        "wfil predict, 50 megapixels: {:.1f} s, {:.2f} GiB".format(
+            *command("predict", model, folder / "large.jpg", "-o", folder / "a")
+        )
+    )
+    rows = dataset.rows("validation")[:200]
+    seconds, _ = command("predict", model, *(dataset.root / dataset.name(row) for row in rows), "-o", folder / "b")
+    ratio = seconds / bare_forward(np.array([dataset.size(row) for row in rows]))
+    print(
+        f"wfil predict, {len(rows)} images, start-up included: {len(rows) / seconds:.1f} a second, {ratio:.2f}× the bare encoder"
+    )
+
+
+if __name__ == "__main__":
+    _, job, root, *rest = sys.argv
+    with opened(Path(root)) as voc, tempfile.TemporaryDirectory() as scratch:
+        {"one-class": one_class, "lessons": lessons, "speed": speed}[job](voc, Path(scratch), *rest)
