@@ -110,9 +110,7 @@ def speed(dataset, folder):
     rows = dataset.rows("validation")[:200]
     seconds, _ = command("predict", model, *(dataset.root / dataset.name(row) for row in rows), "-o", folder / "b")
     ratio = seconds / bare_forward(np.array([dataset.size(row) for row in rows]))
-    print(
-        f"wfil predict, {len(rows)} images, start-up included: {len(rows) / seconds:.1f} a second, {ratio:.2f}× the bare encoder"
-    )
+    print(f"wfil predict, {len(rows)} images with start-up: {len(rows) / seconds:.1f}/s, {ratio:.2f}× the encoder")
 
 
 if __name__ == "__main__":

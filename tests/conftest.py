@@ -3,12 +3,14 @@ from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 
 from tests.project import TABLE, Project
 from tests.small import indexed
 from wfil.data.demo import write_demo
 from wfil.data.task import Task
+from wfil.use.api import DEFAULT_ENCODER
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -25,6 +27,14 @@ def real_data():
     if "WFIL_DATA" not in os.environ:
         pytest.skip("WFIL_DATA does not name a folder of real data")
     return Path(os.environ["WFIL_DATA"])
+
+
+@pytest.fixture
+def default_encoder(monkeypatch):
+    if not try_to_load_from_cache(f"timm/{DEFAULT_ENCODER}", "model.safetensors"):
+        pytest.skip("the default encoder's weights are not cached; any `wfil learn` downloads them")
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
 
 
 @pytest.fixture(scope="session")

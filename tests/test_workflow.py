@@ -5,10 +5,12 @@ import os
 import shutil
 
 import numpy as np
+from click.testing import CliRunner
 from PIL import Image
 
 from tests.project import TABLE
 from tests.small import EXACT, indexed
+from wfil.cli import main
 from wfil.data.task import Task
 from wfil.evaluation.score import score
 from wfil.model.compute import Compute
@@ -137,3 +139,25 @@ def test_bad_settings_stop_the_run_before_any_job(fresh):
 def test_a_gpu_recipe_on_a_cpu_says_how_long_it_will_take(project):
     output = project.output(TABLE, "--config", "cpu_alternative=demo", "seeds=[1]", "methods=[POP]")
     assert 0 < output.index("will take roughly") < output.index("Finished") and "The experiment 'demo'" in output
+
+
+def test_wfil_plus_joins_the_table_and_marks_extra_images(project):
+    assert (
+        project.run(TABLE, "-n", "--config", "methods=[WFIL,wfil-plus]")
+        == {"bank": 1, "step": 2, "evaluate": 3} | TABLES
+    )
+    project.run("results/tiny/table4.csv", "--config", "extra_unlabelled=true", "increments=[3]", "methods=[POP]")
+    table = project.table("results/tiny/table4.csv")
+    assert len(table) == 6 and all("extra unlabelled" in row["protocol"] and float(row["base"]) > 3 for row in table)
+
+
+def test_prune_removes_only_what_no_experiment_uses(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    assert "Every stored stage is in use" in CliRunner().invoke(main, ["prune"]).output
+    project.run(TABLE, "--config", "methods=[POP]")
+    listed = CliRunner().invoke(main, ["prune"], input="n").output
+    assert "evaluate WFIL" in listed and "/step/" not in listed  # The model still needs WFIL's steps.
+    project.run("results/tiny/model.safetensors", "--config", "methods=[POP]")
+    assert "WFIL-2" in CliRunner().invoke(main, ["prune"], input="n").output and len(project.stages("step")) == 3
+    CliRunner().invoke(main, ["prune", "--yes"])
+    assert project.run(TABLE, "-n") == {"step": 2, "evaluate": 2} | TABLES

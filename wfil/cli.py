@@ -244,6 +244,18 @@ def run(arguments: tuple[str, ...]) -> None:
 
 
 @main.command()
+@click.argument("folder", type=PATH)
+@click.option("--count", type=click.IntRange(1, 10000), default=20, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def shapes(folder: Path, count: int, seed: int) -> None:
+    """Generate labelled pictures of shapes, to try the other commands on."""
+    require_new(folder)
+    from wfil.data.demo import write_scenes
+
+    write_scenes(folder, count, seed)
+
+
+@main.command()
 @click.option("--cache-dir", type=FOLDER, default="results/_store", show_default=True, help="The workflow's cache_dir.")
 @click.option("--yes", is_flag=True, help="Remove without asking.")
 def prune(cache_dir: Path, yes: bool) -> None:

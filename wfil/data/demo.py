@@ -20,13 +20,17 @@ SIDE = 64
 
 
 def write_demo(root: Path, training_images: int, validation_images: int) -> None:
-    for stream, (split, count) in enumerate({"train": training_images, "val": validation_images}.items()):
-        for number in range(count):
-            scene = _scene(number % len(CLASSES), np.random.default_rng([stream, number]))
-            for folder, array in zip(("images", "masks"), scene, strict=True):
-                (root / split / folder).mkdir(parents=True, exist_ok=True)
-                Image.fromarray(array).save(root / split / folder / f"{split}{number:04}.png", compress_level=1)
-    (root / "classes.txt").write_text("\n".join(["background", *(f"{hue} {pattern}" for hue, pattern in CLASSES)]))
+    write_scenes(root / "train", training_images, seed=0)
+    write_scenes(root / "val", validation_images, seed=1)
+
+
+def write_scenes(folder: Path, count: int, seed: int) -> None:
+    for number in range(count):
+        scene = _scene(number % len(CLASSES), np.random.default_rng([seed, number]))
+        for kind, array in zip(("images", "masks"), scene, strict=True):
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(array).save(folder / kind / f"{folder.name}{number:04}.png", compress_level=1)
+    (folder / "classes.txt").write_text("\n".join(["background", *(f"{hue} {pattern}" for hue, pattern in CLASSES)]))
 
 
 def _scene(foremost: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from wfil.data.task import Task
 from wfil.errors import WfilError
 from wfil.evaluation.metrics import class_iou, confusion_matrix
-from wfil.learn.feed import Cache, prefetched, whole_image
+from wfil.learn.feed import Cache, whole_image
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
-from wfil.model.head import Inputs
+from wfil.model.parallel import side_by_side
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
 
@@ -25,22 +24,24 @@ class Scores:
     worst_rows: list[int]
 
 
-@torch.no_grad()
 def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = None) -> Scores:
     working, classes = frozen_copy(model, compute), len(model.classes)
     learnt, rows = classes - 1 - len(task.base), task.dataset.rows(task.scored_part)
 
-    def load(row: int) -> tuple[int, Inputs, np.ndarray]:
-        return row, whole_image(working, task.dataset, row, cache, model.head.reads_pixels), task.labels(row, learnt)
+    def confusion_of(row: int) -> np.ndarray:
+        inputs, truth = (
+            whole_image(working, task.dataset, row, cache, model.head.reads_pixels),
+            task.labels(row, learnt),
+        )
+        with compute.autocast():
+            scores = working(inputs)[0]
+        if not scores.sum().isfinite():
+            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates.")
+        return confusion_matrix(truth, inputs.frame.label_map(scores, truth.shape).cpu().numpy(), classes)
 
     total = np.zeros((classes, classes), np.int64)
     ranked: list[tuple[float, int]] = []
-    for row, inputs, truth in track(prefetched(load, rows, compute), "Scoring", len(rows)):
-        with compute.autocast():
-            logits = working(inputs)[0]
-        if not logits.sum().isfinite():
-            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates.")
-        confusion = confusion_matrix(truth, inputs.frame.label_map(logits, truth.shape).cpu().numpy(), classes)
+    for confusion, row in zip(track(side_by_side(confusion_of, rows), "Scoring", len(rows)), rows, strict=True):
         total += confusion
         if (shown := confusion[1:].any(axis=1)).any():
             ranked = sorted([*ranked, (class_iou(confusion)[1:][shown].mean(), row)])

@@ -1,23 +1,20 @@
 """Whole images as inputs for a model, taken from the feature cache where it has them."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
-import torch
+from torch import Tensor
 
 from wfil.data.dataset import Dataset
 from wfil.data.views import resized
 from wfil.model.compute import Compute
 from wfil.model.head import Inputs
+from wfil.model.parallel import side_by_side
 from wfil.model.segmenter import Segmenter
 from wfil.model.tensors import load_tensors, save_tensors
 from wfil.progress import log, track
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,38 +40,32 @@ def whole_image(
     return Inputs(tensors[str(cache.depth)].to(model.encoder.mean.device), cache.depth, frame, image)
 
 
-@torch.no_grad()
 def fill_cache(
-    model: Segmenter, dataset: Dataset, rows: Sequence[int], folder: Path, depths: Iterable[int], max_bytes: float,
+    model: Segmenter,
+    dataset: Dataset,
+    rows: Sequence[int],
+    folder: Path,
+    depths: Iterable[int],
+    max_bytes: float,
     compute: Compute,
-) -> None:  # fmt: skip
+) -> None:
     """`model` is a frozen copy. Rows past the size limit are left out, and get computed whenever they are needed."""
     cache, stops = Cache(folder, 0), sorted(set(depths) - {0})
-    used = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
-    missing = [row for row in rows if not cache.path(row).exists()]
-    images = prefetched(lambda row: whole_image(model, dataset, row), missing, compute)
-    for inputs, row in zip(track(images, "Caching features", len(missing)), missing, strict=True):
-        values, tensors = inputs.values, {}
-        for start, stop in zip([0, *stops], stops, strict=False):
+
+    def outputs(row: int) -> dict[str, Tensor]:
+        values, tensors = whole_image(model, dataset, row).values, {}
+        for start, stop in pairwise([0, *stops]):
             with compute.autocast():
                 values = tensors[str(stop)] = model.encoder(values, start, stop).to(compute.dtype)
+        return tensors
+
+    used = sum(file.stat().st_size for file in folder.glob("*/*.safetensors"))
+    missing = [row for row in rows if not cache.path(row).exists()]
+    for tensors, row in zip(
+        track(side_by_side(outputs, missing), "Caching features", len(missing)), missing, strict=True
+    ):
         save_tensors(cache.path(row), tensors, durable=False)
         if (used := used + cache.path(row).stat().st_size) > max_bytes:
             cache.path(row).unlink()
             log.info("The feature cache is full. The other images' features will be computed as needed.")
             return
-
-
-def prefetched(load: Callable[[int], T], items: Iterable[int], compute: Compute) -> Iterator[T]:
-    """`map`, which keeps a GPU fed from threads. On a CPU the network already uses every core that it was given."""
-    if compute.device.type == "cpu":
-        yield from map(load, items)
-        return
-    threads = torch.get_num_threads()
-    with ThreadPoolExecutor(threads) as pool:
-        ahead: deque[Future[T]] = deque()
-        for item in items:
-            ahead.append(pool.submit(load, item))
-            if len(ahead) > threads:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)

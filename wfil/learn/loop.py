@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from wfil.errors import WfilError
 from wfil.learn.checkpoint import Checkpoint
-from wfil.learn.feed import prefetched
 from wfil.model.compute import Compute
+from wfil.model.parallel import prefetched
 from wfil.progress import log, track
 
 Batch = TypeVar("Batch")

@@ -17,7 +17,8 @@ class Compute:
     def choose(cls, precision: Precision = "auto") -> Self:
         """A GPU if there is one, and bf16 if the hardware multiplies it natively."""
         if torch.cuda.is_available():
-            device, native = torch.device("cuda"), torch.cuda.is_bf16_supported(including_emulation=False)
+            device = torch.device("cuda", torch.cuda.current_device())  # Other threads have another current one.
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             device, native = torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
         narrow = precision == "bf16" or (precision == "auto" and native)

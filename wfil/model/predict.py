@@ -11,6 +11,7 @@ from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import tiles
 
 UNLABELLED = 255
+MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
 
 
 class Predictor:

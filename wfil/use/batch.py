@@ -3,11 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from wfil.data.images import read_image
 from wfil.data.listing import OUTPUT_MARKER, mark_as_output
@@ -15,11 +12,11 @@ from wfil.data.readers.voc import colour
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import encoded, indexed_mask, overlay
 from wfil.files import write_bytes, write_csv
-from wfil.model.predict import UNLABELLED, Predictor
+from wfil.model.parallel import side_by_side
+from wfil.model.predict import MAX_IMAGES_AT_ONCE, UNLABELLED, Predictor
 from wfil.progress import track
 from wfil.use.data import image_files
 
-MAX_WORKERS = 4  # Each holds one image in memory.
 TABLES = ("areas.csv", "classes.csv")
 
 
@@ -46,15 +43,10 @@ def predict_files(predictor: Predictor, images: Sequence[Path], folder: Path, mi
             if count
         ]
 
-    # Whole images side by side keep the cores busier than all cores on one image, whose decoding uses just one.
-    threads = torch.get_num_threads()
-    workers = min(threads, len(files), MAX_WORKERS)
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
-    try:
-        results = list(track(pool.map(predict, files, outputs), "Predicting", len(files)))
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    done = side_by_side(
+        lambda job: predict(*job), zip(files, outputs, strict=True), min(len(files), MAX_IMAGES_AT_ONCE)
+    )
+    results = list(track(done, "Predicting", len(files)))
     areas = (row for result in results if isinstance(result, list) for row in result)
     write_csv(folder / "areas.csv", ("image", "class", "pixels", "percent"), areas)
     legend = (

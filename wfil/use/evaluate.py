@@ -8,7 +8,8 @@ from wfil.data.dataset import Dataset
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.errors import WfilError
 from wfil.evaluation.metrics import class_iou, confusion_matrix
-from wfil.model.predict import Predictor
+from wfil.model.parallel import side_by_side
+from wfil.model.predict import MAX_IMAGES_AT_ONCE, Predictor
 from wfil.progress import track
 
 
@@ -41,6 +42,9 @@ def evaluate(predictor: Predictor, dataset: Dataset) -> dict[str, float]:
             "Classes are matched by name, so rename the data's."
         )
     true_table, predicted_table = relabelling(dataset.classes, shared), relabelling(known, shared)
-    rows = track(dataset.rows("validation" if dataset.own_split else "all"), "Scoring")
-    pairs = ((true_table[dataset.labels(row)], predicted_table[predictor.labels(dataset.image(row))]) for row in rows)
-    return named_iou(pairs, shared)
+    rows = dataset.rows("validation" if dataset.own_split else "all")
+
+    def pair(row: int) -> tuple[np.ndarray, np.ndarray]:
+        return true_table[dataset.labels(row)], predicted_table[predictor.labels(dataset.image(row))]
+
+    return named_iou(track(side_by_side(pair, rows, min(len(rows), MAX_IMAGES_AT_ONCE)), "Scoring", len(rows)), shared)
