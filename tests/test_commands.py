@@ -191,7 +191,7 @@ def test_the_working_size_follows_the_thinnest_class():
     Image.fromarray(labels).save("data/a_mask.png")
     Image.fromarray(labels).save("data/a.jpg")
     with opened(Path("data")) as dataset:
-        assert choose_working_size(dataset, [1], 448) == 448 and 2500 < choose_working_size(dataset, [1, 2], 448) < 4000
+        assert choose_working_size(dataset, [1], 448) == 448 and 1800 < choose_working_size(dataset, [1, 2], 448) < 2600
 
 
 @pytest.mark.parametrize("learner", ["wfil-plus", "paper"])

@@ -1,4 +1,4 @@
-"""The working scale: the long side at which a model sees images, chosen so that thin objects still fill a patch."""
+"""The working scale: the long side at which a model sees images, chosen so that thin objects still show."""
 
 from statistics import median
 
@@ -7,7 +7,7 @@ import numpy as np
 from wfil.data.dataset import Dataset
 from wfil.model.regions import spread
 
-PATCH = 14
+WANTED_THICKNESS = 10  # Pixels. More is a little sharper, and quadratically slower.
 THINNEST = 3  # Pixels at the network's own size. Thicker objects gain less from tiles than they lose in context.
 MAX_ZOOM = 2
 MAX_WORKING_SIZE = 16384
@@ -30,5 +30,5 @@ def choose_working_size(dataset: Dataset, labels: list[int], network_size: int) 
         shares, sides = zip(*((thickness(mask) / max(mask.shape), max(mask.shape)) for mask in masks), strict=True)
         # Enlarging reveals nothing that is not already there, so small images are left alone.
         if median(shares) * network_size < THINNEST and median(sides) > MAX_ZOOM * network_size:
-            sizes.append(round(min(PATCH / median(shares), MAX_ZOOM * median(sides), MAX_WORKING_SIZE)))
+            sizes.append(round(min(WANTED_THICKNESS / median(shares), MAX_ZOOM * median(sides), MAX_WORKING_SIZE)))
     return max(sizes)
