@@ -180,6 +180,10 @@ def test_one_message_lists_every_faulty_file(read):
         (folders(names="background\n" + "\n".join(map(str, range(251)))), "more than 250 classes"),
         (folders() | {"images/a.jpg": PIXELS}, "have the same name"),
         ({"a.png": PIXELS}, "Found no labels"),
+        (folders(names="\n"), "names no class"),
+        (folders(names="sep=,\n" + COLOUR_NAMES), "has the line 'sep=,'"),
+        (folders(names="background\n\x1b[32mcrack\nrust"), "control characters"),
+        ({"images/\udce9.png": PIXELS, "masks/\udce9.png": LABELS}, "not UTF-8"),
     ],
 )
 def test_what_is_ambiguous_or_past_a_limit_is_refused(read, files, message):
@@ -296,6 +300,13 @@ def test_labelme(read, embedded):
 def test_labelme_shapes_have_their_area(read, kind, points, area):
     dataset = read({"a.json": labelme(("__ignore__", kind, points, {})), "a.png": PIXELS})
     assert (dataset.labels(0) == 255).sum() == pytest.approx(area, rel=0.25)
+
+
+@pytest.mark.parametrize("wild", [float("nan"), float("inf"), 1e12])
+def test_wild_coordinates_are_refused(read, wild):
+    for document in (coco((3, [[wild, 2, 13, 2, 13, 8]])), labelme(("a", None, [[wild, 2], [9, 2], [9, 9]], {}))):
+        with pytest.raises(WfilError, match="far outside"):
+            read({"a.png": PIXELS, "a.json": document})
 
 
 def yolo(rows, names="names: [crack, rust]\ntrain: F:\\elsewhere\\images\ndownload: rm -rf /"):

@@ -4,6 +4,7 @@ import hashlib
 import json
 import multiprocessing
 import sqlite3
+import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
@@ -85,6 +86,8 @@ def _check_all(entries: list[Entry], workers: int) -> Iterator[_Checked | str]:
 
 
 def _check(entry: Entry) -> _Checked | str:
+    if any(unicodedata.category(letter) == "Cs" for letter in str(entry.image)):
+        return f"The name {str(entry.image)!a} is not UTF-8. Rename it, or unpack its archive with the right encoding."
     try:
         content = image_bytes(entry.image)
         size = checked_size(entry.image, content)
@@ -96,7 +99,7 @@ def _check(entry: Entry) -> _Checked | str:
 
 
 def _hash(text: str) -> int:
-    return int(hashlib.sha256(text.encode()).hexdigest(), 16)
+    return int(hashlib.sha256(text.encode(errors="replace")).hexdigest(), 16)
 
 
 def _splits(entries: list[Entry], seed: int) -> list[str]:

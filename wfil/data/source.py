@@ -38,7 +38,9 @@ class Classes:
             self.label(name)
 
     def label(self, name: str) -> int:
-        name = normal(str(name)).strip()
+        given, name = name, normal(str(name)).strip()
+        if given is None or not name or any(unicodedata.category(letter) == "Cc" for letter in name):
+            raise WfilError(f"A class is named {given!r}. Give it a name of one line, without control characters.")
         if name.lower() in RESERVED_NAMES:
             return RESERVED_NAMES[name.lower()]
         if name not in self.names:
@@ -76,8 +78,14 @@ def split_of(path: PurePath, root: Path) -> str | None:
 
 
 def require_size(labels: Path, stated: Size, actual: Size) -> None:
-    if tuple(stated) != actual:
+    if [str(side).removesuffix(".0") for side in stated] != list(map(str, actual)):
         raise WfilError(
             f"{labels} labels {stated[1]}×{stated[0]} pixels, but its image has {actual[1]}×{actual[0]}. "
             "Export the labels again from this image."
         )
+
+
+def require_near(points: np.ndarray, size: Size) -> None:
+    """Drawing takes time and memory in proportion to an outline's length, so a wild coordinate must not reach it."""
+    if not np.abs(points).max(initial=0) <= 10 * max(size):
+        raise ValueError("a coordinate is no number, or lies far outside the image")

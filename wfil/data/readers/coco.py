@@ -13,7 +13,7 @@ from pycocotools import mask as rle
 
 from wfil.data.images import Size
 from wfil.data.listing import is_image
-from wfil.data.source import SPLIT_NAMES, Entry, Source, normal, require_size, split_of
+from wfil.data.source import SPLIT_NAMES, Entry, Source, normal, require_near, require_size, split_of
 from wfil.errors import WfilError
 from wfil.files import read_json
 
@@ -139,12 +139,13 @@ def _draw(document: Path, file_name: str, stated: Size, shapes: list[Shape], in_
             require_size(where, runs["size"], size)
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools' own.
                 np.copyto(labels, label, where=rle.decode(runs).view(bool))
-    except (KeyError, TypeError, ValueError):
-        raise WfilError(f"{where} has an outline that does not fit the image. Export it again.") from None
+    except (KeyError, TypeError, ValueError) as error:
+        raise WfilError(f"{where} has an outline that cannot be drawn ({error}). Export it again.") from None
     return labels
 
 
 def _run_lengths(outline: Any, size: Size) -> dict[str, Any]:
     if isinstance(outline, list):
+        require_near(np.concatenate(outline), size)
         return rle.merge(rle.frPyObjects(outline, *size))
     return rle.frPyObjects(outline, *outline["size"]) if isinstance(outline["counts"], list) else outline

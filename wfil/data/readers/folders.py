@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from wfil.data.listing import is_image
-from wfil.data.readers.masks import Legend, add_pairs, by_key, matched, parse_legend, settle_legend
+from wfil.data.readers.masks import Legend, add_pairs, by_key, matched, parse_legend, read_legend, settle_legend
 from wfil.data.source import Source, split_of
 from wfil.errors import WfilError
-from wfil.files import read_lines
+from wfil.files import read_text
 
 IMAGE_FOLDERS = {"images", "image", "imgs", "img"}
 MASK_FOLDERS = {"masks", "mask", "labels", "annotations"}
@@ -48,9 +48,9 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
 
 
 def _read_legend(path: Path) -> Legend:
-    lines = read_lines(path)
     if path.suffix.lower() != ".csv":
-        return parse_legend(lines)
+        return read_legend(path)
+    lines = read_text(path).splitlines(keepends=True)
     header = next((row for row, line in enumerate(lines) if re.search("(?i)pixel.?value", line)), None)
     separator = header is not None and re.search("[,;\t|]", lines[header])
     if header is None or not separator:
@@ -60,9 +60,12 @@ def _read_legend(path: Path) -> Legend:
     legend = {}
     for row in rows:
         cells = {column: cell.strip() for column, cell in zip(columns, row, strict=False)}
-        if not any(cells.values()):
+        value = cells.get("pixelvalue", "").removesuffix(".0")
+        if not any(cells.values()) or value.startswith("# "):
             continue
-        if not cells.get("pixelvalue", "").isdecimal() or not cells.get("class"):
+        if not value.isdecimal() or not cells.get("class"):
             raise WfilError(f"{path} has the row {row}. Each row should be a pixel value and a class, as in '1, rust'.")
-        legend[int(cells["pixelvalue"])] = cells["class"]
+        legend[int(value)] = cells["class"]
+    if not legend:
+        raise WfilError(f"{path} names no class. Add a row for each, as in '1, rust'.")
     return legend

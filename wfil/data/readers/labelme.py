@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from wfil.data.images import Size
 from wfil.data.listing import is_image
-from wfil.data.source import Entry, Source, normal, require_size, split_of
+from wfil.data.source import Entry, Source, normal, require_near, require_size, split_of
 from wfil.errors import WfilError
 from wfil.files import read_json
 
@@ -35,7 +35,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
                 draw = partial(_draw, path, (document.get("imageHeight", 0), document.get("imageWidth", 0)), shapes)
                 source.entries.append(Entry(_find_image(path, document, images), split_of(path, root), draw))
         except WfilError as error:
-            source.problems.append(str(error))
+            source.problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
         except (KeyError, TypeError) as error:
             source.problems.append(f"{path} is not a complete LabelMe file ({error!r}). Save it again in LabelMe.")
     labelled = {entry.image for entry in source.entries} | {path.with_suffix("") for path in documents}
@@ -75,6 +75,7 @@ def _draw(path: Path, stated: Size, shapes: list[tuple[int, dict[str, Any]]], si
 def _draw_shape(canvas: Image.Image, shape: dict[str, Any], label: int) -> None:
     pen = ImageDraw.Draw(canvas)
     points = [(float(x), float(y)) for x, y in shape["points"]]
+    require_near(np.array(points), canvas.size)
     match shape.get("shape_type") or "polygon", points:
         case "polygon" | "oriented_rectangle", [_, _, _, *_]:
             pen.polygon(points, fill=label, outline=label)

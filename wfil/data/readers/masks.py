@@ -12,6 +12,7 @@ import numpy as np
 from wfil.data.images import COLOUR, Size, read_mask
 from wfil.data.source import BACKGROUND, IGNORE, RESERVED_NAMES, Entry, Source, normal, require_size
 from wfil.errors import WfilError
+from wfil.files import read_lines
 
 Legend = dict[int, str]  # A mask's code -> the class's name.
 Pair = tuple[Path, Path, str | None]  # Image, mask, split.
@@ -56,6 +57,17 @@ def parse_legend(lines: Sequence[str]) -> Legend:
             legend[value] = match[1]
             legend[COLOUR | int(match[2]) << 16 | int(match[3]) << 8 | int(match[4])] = match[1]
     return legend
+
+
+def read_legend(path: Path) -> Legend:
+    lines = read_lines(path)
+    if not lines:
+        raise WfilError(f"{path} names no class. Write one name on each line, or delete the file.")
+    # Every line takes a value, so a stray one would shift all that follow.
+    coloured = any(map(COLOUR_LINE.fullmatch, lines)) or path.name.lower() == "labelmap.txt"
+    if stray := [line for line in lines if coloured and re.search("[,;\t`]", line) and not COLOUR_LINE.fullmatch(line)]:
+        raise WfilError(f"{path} has the line '{stray[0]}'. Write a name and its colour, as in 'rust:200,30,30'.")
+    return parse_legend(lines)
 
 
 def settle_legend(legend: Legend, masks: Iterable[Path], root: Path, source: Source) -> Legend:

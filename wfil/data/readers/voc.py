@@ -5,7 +5,7 @@ from pathlib import Path, PureWindowsPath
 
 from wfil.data.images import COLOUR
 from wfil.data.listing import is_image
-from wfil.data.readers.masks import Legend, add_pairs, by_key, matched, parse_legend
+from wfil.data.readers.masks import Legend, add_pairs, by_key, matched, parse_legend, read_legend
 from wfil.data.source import SPLIT_NAMES, Source, normal
 from wfil.errors import WfilError
 from wfil.files import read_lines
@@ -34,8 +34,8 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
         raise WfilError(f"{root} holds several datasets: {', '.join(map(str, homes))}. Give one of them.")
     label_map = next((file for file in files if file == homes[0] / "labelmap.txt"), None)
     source = Source("CVAT segmentation masks" if label_map else "Pascal VOC")
-    lines = names or (read_lines(label_map) if label_map else None)
-    _add_images(source, homes[0], files, parse_legend(lines) if lines else _voc_legend())
+    legend = parse_legend(names) if names else read_legend(label_map) if label_map else _voc_legend()
+    _add_images(source, homes[0], files, legend)
     return source
 
 
