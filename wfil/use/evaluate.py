@@ -25,7 +25,7 @@ def named_iou(pairs: Iterable[tuple[np.ndarray, np.ndarray]], classes: Sequence[
     confusion = np.zeros((len(classes),) * 2, np.int64)
     for truth, predicted in pairs:
         confusion += confusion_matrix(truth, predicted, len(classes))
-    scores = zip(classes, class_iou(confusion), confusion.any(axis=1), strict=True)
+    scores = zip(classes, class_iou(confusion), confusion.sum(axis=1), strict=True)
     return {name: float(iou) for name, iou, shown in scores if shown}
 
 
