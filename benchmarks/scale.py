@@ -66,7 +66,7 @@ def measure(folder, images):
     write_coco(folder / "coco", images)
     small_network = {"extends": "demo", "width": 96, "image_size": 33, "crop_size": 33, "scale_range": [0.06, 0.07]}
     short = {"base_epochs": 1, "base_batch": 64, "step_epochs": 5, "increments": [20], "methods": ["WFIL"]}
-    protocol = {"dataset": "coco", "fold_classes": "novel", "folds": [0]}
+    protocol = {"dataset": "coco", "fold_classes": "novel", "folds": [0], "score_on": "tuning"}
     project.configure(experiments={"large": small_network | short | protocol})
     arguments = [TABLE, "--config", "coco_root=coco"]
 
