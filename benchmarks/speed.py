@@ -14,17 +14,17 @@ from statistics import median
 import torch
 
 from benchmarks.plain import PlainModel
-from wfil.learn.adapters import attach_adapters
-from wfil.learn.base import sgd
-from wfil.learn.batches import UNKNOWN, Examples, stacked
-from wfil.learn.loop import Run, fit
-from wfil.learn.loss import pop_loss
 from wfil.model.compute import Compute
 from wfil.model.encoders import create_encoder
 from wfil.model.freeze import frozen_copy
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Segmenter
 from wfil.recipes import AdapterRecipe, Network
+from wfil.training.adapters import attach_adapters
+from wfil.training.base import sgd
+from wfil.training.batches import UNKNOWN, Examples, stacked
+from wfil.training.loop import Run, fit
+from wfil.training.loss import pop_loss
 
 SIZE = (473, 473)
 NOVEL = 15

@@ -8,12 +8,12 @@ from torch import nn
 from wfil.data.dataset import Dataset
 from wfil.data.index import write_index
 from wfil.data.readers import read_source
-from wfil.learn.loop import Run
 from wfil.model.compute import Compute
 from wfil.model.encoders import create_encoder
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Segmenter
 from wfil.recipes import Network
+from wfil.training.loop import Run
 
 EXACT = Compute(torch.device("cpu"), torch.float32)
 RUN = Run(EXACT)

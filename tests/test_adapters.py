@@ -10,15 +10,15 @@ from torch.testing import assert_close
 
 from benchmarks.plain import PlainAdapter, PlainModel, plain_rank
 from tests.small import EXACT, RESNET, VIT, random_inputs, small_model
-from wfil.learn.adapters import attach_adapters
-from wfil.learn.batches import UNKNOWN, Examples
-from wfil.learn.factorise import factorise, rank
-from wfil.learn.loss import pop_loss
-from wfil.learn.merge import merge
 from wfil.model.freeze import frozen_copy
 from wfil.model.segmenter import Lesson
 from wfil.model.update import Update
 from wfil.recipes import AdapterRecipe
+from wfil.training.adapters import attach_adapters
+from wfil.training.batches import UNKNOWN, Examples
+from wfil.training.factorise import factorise, rank
+from wfil.training.loss import pop_loss
+from wfil.training.merge import merge
 
 networks = pytest.mark.parametrize("network", [RESNET, VIT], ids=["resnet", "vit"])
 starts = pytest.mark.parametrize("start", ["svd", "random"])

@@ -85,6 +85,13 @@ def test_classes_are_added_again_and_again_without_old_data_or_labels(model):
     assert Path(model).read_bytes() == before and b"private" not in Path("third").read_bytes()
 
 
+def test_python_gives_what_the_command_does(model):
+    torch.manual_seed(0)
+    wfil.learn("rust", encoder="test_vit", working_size=192).save("again")
+    assert Path("again").read_bytes() == Path(model).read_bytes()
+    assert wfil.predict("again", "rust/images", "out") == [] and len(table("out/areas.csv")) == 8
+
+
 def test_fully_labelled_masks_are_taken_at_their_word(model):
     labelled("moss", ["moss <b>"], range(4, 12))
     trusting, literal = (

@@ -13,15 +13,15 @@ from wfil.data.supports import draw_supports
 from wfil.data.task import Task
 from wfil.errors import WfilError
 from wfil.evaluation.score import score
-from wfil.learn import step as step_module
-from wfil.learn.base import train_base
-from wfil.learn.checkpoint import Checkpoint
-from wfil.learn.feed import Cache, fill_cache
-from wfil.learn.learner import Step
-from wfil.learn.loop import Run
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.recipes import ABLATIONS, AdapterRecipe, BaseRecipe, StepRecipe
+from wfil.training import step as step_module
+from wfil.training.base import train_base
+from wfil.training.checkpoint import Checkpoint
+from wfil.training.feed import Cache, fill_cache
+from wfil.training.learner import Step
+from wfil.training.loop import Run
 
 CROPS = {"crop_size": 41, "scale_range": (0.6, 0.8)}
 

@@ -11,10 +11,6 @@ from hypothesis import strategies as st
 from tests.small import EXACT, RESNET, RUN, VIT, random_inputs, same_weights, small_model
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
-from wfil.learn.learner import Step
-from wfil.learn.plus.bank import fit_bank
-from wfil.learn.plus.examples import Example, Reader
-from wfil.learn.plus.teach import teach
 from wfil.model.freeze import frozen_copy
 from wfil.model.plus import PlusHead
 from wfil.model.refine import refine
@@ -22,6 +18,10 @@ from wfil.model.regions import Regions, unit
 from wfil.model.store import load_model, save_model
 from wfil.model.update import Update
 from wfil.recipes import ABLATIONS
+from wfil.training.learner import Step
+from wfil.training.plus.bank import fit_bank
+from wfil.training.plus.examples import Example, Reader
+from wfil.training.plus.teach import teach
 
 
 def bank(task, network=RESNET):

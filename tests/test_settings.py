@@ -63,7 +63,7 @@ def test_every_setting_is_in_the_manual():
     ("modules", "absent"),
     [
         ("wfil.workflow.pipeline", "torch"),
-        ("wfil.learn.step, wfil.evaluation.score, wfil.workflow.execute", "snakemake"),
+        ("wfil.training.step, wfil.evaluation.score, wfil.workflow.execute", "snakemake"),
     ],
 )
 def test_imports_point_one_way(modules, absent):

@@ -78,13 +78,13 @@ class AdapterRecipe(Settings):
     """How many of the encoder's last blocks get adapters."""
 
 
-PLUS_LEARNER = "wfil.learn.plus.step"
+PLUS_LEARNER = "wfil.training.plus.step"
 
 
 class Method(Settings):
     """A learner, and the switches that turn its one step into each row of its ablation."""
 
-    learner: str = "wfil.learn.step"
+    learner: str = "wfil.training.step"
     incremental: bool = True
     adapters: Literal["none", "random", "svd"] = "none"
     merge: str = "full"

@@ -7,12 +7,12 @@ import numpy as np
 from wfil.data.task import Task
 from wfil.errors import WfilError
 from wfil.evaluation.metrics import class_iou, confusion_matrix
-from wfil.learn.feed import Cache, whole_image
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.model.parallel import side_by_side
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
+from wfil.training.feed import Cache, whole_image
 
 EXTREMES = 4
 

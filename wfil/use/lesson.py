@@ -13,9 +13,6 @@ from wfil.data.dataset import Dataset
 from wfil.data.images import read_image
 from wfil.data.source import MAX_CLASSES
 from wfil.errors import WfilError
-from wfil.learn.plus.bank import BANK_SIZE, CENTRE_IMAGES, MAX_IMAGES
-from wfil.learn.plus.examples import Example, Reader
-from wfil.learn.plus.teach import teach
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.model.plus import PlusHead, StackedHead
@@ -26,6 +23,9 @@ from wfil.model.resample import Frame
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.model.tiles import tiles
 from wfil.progress import log, track
+from wfil.training.plus.bank import BANK_SIZE, CENTRE_IMAGES, MAX_IMAGES
+from wfil.training.plus.examples import Example, Reader
+from wfil.training.plus.teach import teach
 from wfil.use.evaluate import named_iou, relabelling
 
 View = tuple[Tensor, Frame, np.ndarray]

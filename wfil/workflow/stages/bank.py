@@ -1,8 +1,8 @@
 """Fits a fold's base model for wfil-plus."""
 
-from wfil.learn.plus.bank import fit_bank
 from wfil.model.compute import Compute
 from wfil.model.store import save_model
+from wfil.training.plus.bank import fit_bank
 from wfil.workflow.job import WEIGHTS, Job
 from wfil.workflow.stages.data_inputs import task_of
 from wfil.workflow.stages.model_inputs import backbone_of, cache_of

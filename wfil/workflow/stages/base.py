@@ -1,8 +1,8 @@
 """Trains a fold's base model."""
 
-from wfil.learn.base import train_base
 from wfil.model.store import save_model
 from wfil.recipes import BaseRecipe, Network
+from wfil.training.base import train_base
 from wfil.workflow.job import WEIGHTS, Job
 from wfil.workflow.stages.data_inputs import task_of
 from wfil.workflow.stages.model_inputs import backbone_of, cache_of, run_of

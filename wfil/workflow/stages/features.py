@@ -1,8 +1,8 @@
 """Fills the feature cache."""
 
-from wfil.learn.feed import fill_cache
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
+from wfil.training.feed import fill_cache
 from wfil.workflow.job import Job
 from wfil.workflow.stages.data_inputs import dataset_of
 from wfil.workflow.stages.model_inputs import backbone_of

@@ -1,8 +1,5 @@
 """The model, the cache and the way of running that a job's inputs describe."""
 
-from wfil.learn.checkpoint import Checkpoint
-from wfil.learn.feed import Cache
-from wfil.learn.loop import Run
 from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head
@@ -10,6 +7,9 @@ from wfil.model.segmenter import Segmenter
 from wfil.model.store import load_encoder, load_model
 from wfil.model.update import Update
 from wfil.recipes import Network
+from wfil.training.checkpoint import Checkpoint
+from wfil.training.feed import Cache
+from wfil.training.loop import Run
 from wfil.workflow.job import CHECKPOINT, WEIGHTS, Job
 
 

@@ -1,8 +1,8 @@
 """Adds one subset of classes."""
 
 from wfil.files import read_json, write_json
-from wfil.learn.learner import Step
 from wfil.recipes import AdapterRecipe, StepRecipe
+from wfil.training.learner import Step
 from wfil.workflow.job import WEIGHTS, Job
 from wfil.workflow.stages.data_inputs import task_of
 from wfil.workflow.stages.model_inputs import cache_of, model_of, run_of

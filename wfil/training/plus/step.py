@@ -2,15 +2,15 @@
 
 import copy
 
-from wfil.learn.feed import whole_image
-from wfil.learn.learner import Step
-from wfil.learn.plus.examples import Reader
-from wfil.learn.plus.teach import teach
 from wfil.model.freeze import frozen_copy
 from wfil.model.plus import PlusHead
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Update
 from wfil.recipes import METHODS
+from wfil.training.feed import whole_image
+from wfil.training.learner import Step
+from wfil.training.plus.examples import Reader
+from wfil.training.plus.teach import teach
 
 
 def learn_step(model: Segmenter, step: Step) -> Update:

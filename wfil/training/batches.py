@@ -11,11 +11,11 @@ from torch import Tensor
 
 from wfil.data.dataset import Dataset
 from wfil.data.views import padded_labels, random_crop, resized_labels
-from wfil.learn.feed import Cache, whole_image
 from wfil.model.head import Inputs
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 from wfil.recipes import Sampling
+from wfil.training.feed import Cache, whole_image
 
 UNKNOWN = 254  # A base image's background, which may hide novel objects.
 

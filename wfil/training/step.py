@@ -10,18 +10,18 @@ import torch
 from wfil.data.source import BACKGROUND
 from wfil.data.task import Task
 from wfil.errors import WfilError
-from wfil.learn.adapters import attach_adapters
-from wfil.learn.base import sgd
-from wfil.learn.batches import UNKNOWN, Examples, Sampler, cycled, stacked
-from wfil.learn.learner import Step
-from wfil.learn.loop import fit
-from wfil.learn.loss import pop_loss
-from wfil.learn.merge import merge
 from wfil.model.freeze import frozen_copy
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Update
 from wfil.recipes import METHODS
+from wfil.training.adapters import attach_adapters
+from wfil.training.base import sgd
+from wfil.training.batches import UNKNOWN, Examples, Sampler, cycled, stacked
+from wfil.training.learner import Step
+from wfil.training.loop import fit
+from wfil.training.loss import pop_loss
+from wfil.training.merge import merge
 
 
 def learn_step(model: Segmenter, step: Step) -> Update:

@@ -10,11 +10,11 @@ from typing import Any
 from torch import Tensor
 
 from wfil.data.task import Task
-from wfil.learn.feed import Cache
-from wfil.learn.loop import Run
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.model.update import Update
 from wfil.recipes import METHODS, AdapterRecipe, StepRecipe
+from wfil.training.feed import Cache
+from wfil.training.loop import Run
 
 
 @dataclass(frozen=True)

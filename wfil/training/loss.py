@@ -5,9 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from wfil.data.source import IGNORE
-from wfil.learn.batches import UNKNOWN, Examples
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Segmenter
+from wfil.training.batches import UNKNOWN, Examples
 
 ORTHOGONALITY_WEIGHT = 10
 

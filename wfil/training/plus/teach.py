@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from wfil.data.source import BACKGROUND
-from wfil.learn.plus.examples import Example
-from wfil.learn.plus.linear import fit_classifier
 from wfil.model.plus import PlusHead, logits
 from wfil.model.regions import Regions, group_sum, joined, spread, unit
+from wfil.training.plus.examples import Example
+from wfil.training.plus.linear import fit_classifier
 
 MAX_SUPPORT_REGIONS = 4000
 SUPPORT_WEIGHT = 30.0  # Of a support's patch, against a base image's.

@@ -3,9 +3,6 @@
 from torch import Tensor
 
 from wfil.data.task import Task
-from wfil.learn.feed import Cache, whole_image
-from wfil.learn.plus.examples import Reader
-from wfil.learn.plus.linear import fit_classifier
 from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
 from wfil.model.freeze import frozen_copy
@@ -15,6 +12,9 @@ from wfil.model.resample import Frame
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.progress import track
 from wfil.recipes import Network
+from wfil.training.feed import Cache, whole_image
+from wfil.training.plus.examples import Reader
+from wfil.training.plus.linear import fit_classifier
 
 BANK_SIZE = 2000
 MAX_IMAGES = 1500  # With the next, this bounds time and memory on a dataset of any size.

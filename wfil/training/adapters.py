@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wfil.learn.factorise import factorise, rank
 from wfil.model.encoders import Encoder
 from wfil.recipes import AdapterRecipe
+from wfil.training.factorise import factorise, rank
 
 
 class Adapter(nn.Module):

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from wfil.data.task import Task
-from wfil.learn.batches import Examples, Sampler, cycled, stacked
-from wfil.learn.feed import Cache
-from wfil.learn.loop import Run, fit
-from wfil.learn.loss import pop_loss
 from wfil.model.encoders import Encoder
 from wfil.model.freeze import frozen_copy
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.recipes import BaseRecipe, Network
+from wfil.training.batches import Examples, Sampler, cycled, stacked
+from wfil.training.feed import Cache
+from wfil.training.loop import Run, fit
+from wfil.training.loss import pop_loss
 
 DECAY_POWER = 0.9
 

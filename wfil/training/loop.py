@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from wfil.errors import WfilError
-from wfil.learn.checkpoint import Checkpoint
 from wfil.model.compute import Compute
 from wfil.model.parallel import prefetched
 from wfil.progress import log, track
+from wfil.training.checkpoint import Checkpoint
 
 Batch = TypeVar("Batch")
 

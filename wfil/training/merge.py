@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wfil.learn.adapters import Adapter
-from wfil.learn.factorise import rank
 from wfil.model.encoders import Encoder
+from wfil.training.adapters import Adapter
+from wfil.training.factorise import rank
 
 # δ from Δr.
 RULES: dict[str, Callable[[int], float]] = {
