@@ -53,7 +53,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 
 def _legend(names: dict[int, str], width: int) -> Image.Image:
-    size = max(width // 45, 11)
+    size = max(width // 45, 13)
     font, gap, places = _font(size), size // 2, []
     x = y = gap
     for label, name in names.items():
