@@ -90,19 +90,31 @@ class PlainModel(nn.Module):
         logits = self.head(self.encoder.as_grid(self.encoder(pixels), pixels.shape[2:]))
         return F.interpolate(logits.float(), size, mode="bilinear", align_corners=self.encoder.corners_aligned)
 
-    def adapt(self, threshold):
+    def adapt(self, threshold, blocks="all"):
         """Leaves only the adapters, the novel prototypes and their scorer trainable."""
         self.requires_grad_(False)
-        for layer in list(self.encoder.modules()):
+        for layer in list(self.encoder.stages[self.encoder.first_of_last(blocks) :].modules()):
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 parametrize.register_parametrization(layer, "weight", PlainAdapter(layer.weight, threshold))
         self.head.novel_prototypes.requires_grad_(True)
         self.head.novel_scorer.requires_grad_(True)
 
+    @torch.no_grad()
+    def merged(self, threshold):
+        """W + δ·ΔW for each adapted layer."""
+        weights = []
+        for layer in filter(parametrize.is_parametrized, self.encoder.modules()):
+            weight, adapter = layer.parametrizations.weight.original, layer.parametrizations.weight[0]
+            s = torch.linalg.svdvals(layer.weight.flatten(1))
+            rank_change = abs(int((s >= threshold * s[0]).sum()) - len(adapter.a))
+            weights.append(weight + (layer.weight - weight) / (1 + rank_change))
+        return weights
+
     def loss(self, pixels, labels, unknown):
         """`unknown` marks the pixels that are background in a base image."""
-        logits = self(pixels, labels.shape[1:])
-        rivals = logits.detach().clone()
-        rivals[:, 1 : 1 + len(self.head.base_prototypes)] = -torch.inf
-        labels = torch.where(unknown, rivals.argmax(dim=1), labels.long())
+        logits, labels = self(pixels, labels.shape[1:]), labels.long()
+        if len(self.head.novel_prototypes):
+            rivals = logits.detach().clone()
+            rivals[:, 1 : 1 + len(self.head.base_prototypes)] = -torch.inf
+            labels = torch.where(unknown, rivals.argmax(dim=1), labels)
         return F.cross_entropy(logits, labels, ignore_index=255) + 10 * self.head.overlap()

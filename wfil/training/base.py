@@ -1,5 +1,6 @@
 """Base training: many labelled images of the base classes."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 
 from wfil.data.task import Task
+from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
 from wfil.model.freeze import frozen_copy
 from wfil.model.prototypes import PrototypeHead
@@ -30,10 +32,7 @@ def train_base(
     torch.manual_seed(0)
     head = PrototypeHead(encoder.width, network, len(task.base))
     model = Segmenter(network, encoder, head, task.classes(learnt=0))
-    trains_encoder = recipe.base_encoder_share > 0
-    working = model.train() if trains_encoder else frozen_copy(model, run.compute)
-    working.head = head
-    working.to(run.compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    working = ready_for_base_training(model, recipe, run.compute)
 
     decoder = dict(head.decoder.named_parameters())
     biases = [decoder.pop(name) for name in list(decoder) if name.endswith("bias")]
@@ -41,18 +40,27 @@ def train_base(
         {"params": [*decoder.values(), head.base_prototypes, *head.base_scorer.parameters()]},
         {"params": biases, "weight_decay": 0},
     ]
-    if trains_encoder:
+    if recipe.base_encoder_share:
         groups.append({"params": list(encoder.parameters()), "lr": recipe.base_rate * recipe.base_encoder_share})
 
-    rows, sampler = task.base_rows, Sampler(working, task.dataset, recipe, cache)
-
-    def batch_at(iteration: int) -> list[Examples]:
-        random = np.random.default_rng(iteration)
-        positions = range(iteration * recipe.base_batch, (iteration + 1) * recipe.base_batch)
-        chosen = [rows[cycled(len(rows), position)] for position in positions]
-        return stacked(sampler.example(row, task.base_labels(row), random) for row in chosen)
-
-    iterations = -(-recipe.base_epochs * len(rows) // recipe.base_batch)
+    batch_at = base_batches(Sampler(working, task.dataset, recipe, cache), task, recipe.base_batch)
+    iterations = -(-recipe.base_epochs * len(task.base_rows) // recipe.base_batch)
     fit(working, sgd(groups, recipe.base_rate), batch_at, partial(pop_loss, working), iterations, run, DECAY_POWER)
     model.lessons = [Lesson("base", task.base_image_counts())]
     return model.cpu().eval()
+
+
+def ready_for_base_training(model: Segmenter, recipe: BaseRecipe, compute: Compute) -> Segmenter:
+    """The model itself, or a frozen copy that shares its head."""
+    working = model.train() if recipe.base_encoder_share else frozen_copy(model, compute)
+    working.head = model.head
+    return working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def base_batches(sampler: Sampler, task: Task, size: int) -> Callable[[int], list[Examples]]:
+    def batch_at(iteration: int) -> list[Examples]:
+        random, rows = np.random.default_rng(iteration), task.base_rows
+        chosen = [rows[cycled(len(rows), position)] for position in range(iteration * size, (iteration + 1) * size)]
+        return stacked(sampler.example(row, task.base_labels(row), random) for row in chosen)
+
+    return batch_at

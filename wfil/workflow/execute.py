@@ -4,6 +4,7 @@ import importlib
 import logging
 import os
 import platform
+import resource
 import sys
 import time
 from collections.abc import Iterator
@@ -55,12 +56,13 @@ def _run(job: Job, threads: int) -> None:
     log.info("Started")
     with _device(job, threads) as device:
         stage.run(job, threads)
-    seconds = round(time.monotonic() - started, 1)
+    seconds = round(time.monotonic() - started, 2)
+    peak_gib = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2)
     versions = {name: version(name) for name in LIBRARIES} | {"python": platform.python_version()}
     write_json(
         job.record,
         {"key": job.folder.name, "settings": job.options.get("experiment", job.settings), "inputs": job.inputs}
-        | {"versions": versions, "device": device, "threads": threads, "seconds": seconds},
+        | {"versions": versions, "device": device, "threads": threads, "seconds": seconds, "peak_gib": peak_gib},
     )
     (job.folder / CHECKPOINT).unlink(missing_ok=True)
     log.info(f"Finished in {seconds} s")

@@ -1,0 +1,1 @@
+"""The table of times and memory. `python -m benchmarks.speed --help` explains it."""

@@ -1,0 +1,166 @@
+"""Each stage in Python, done by wfil and by the plain formulation. A method prepares the work, and returns it."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from PIL import Image
+
+from benchmarks.plain import PlainModel
+from wfil.data.index import write_index
+from wfil.data.readers import read_source
+from wfil.evaluation.score import score
+from wfil.model.compute import Compute
+from wfil.model.freeze import frozen_copy
+from wfil.model.prototypes import PrototypeHead
+from wfil.recipes import StepRecipe
+from wfil.training.adapters import attach_adapters
+from wfil.training.base import base_batches, ready_for_base_training, sgd
+from wfil.training.batches import UNKNOWN, Sampler
+from wfil.training.feed import Cache, fill_cache, whole_image
+from wfil.training.learner import Step
+from wfil.training.loop import Run, fit
+from wfil.training.loss import pop_loss
+from wfil.training.merge import merge
+from wfil.training.step import paired_batches
+
+
+def prepared(way, stage, workload, precision):
+    return getattr(way(workload, Compute.choose(precision)), stage)()
+
+
+class Stages:
+    def __init__(self, workload, compute):
+        self.workload, self.compute, self.recipe = workload, compute, workload.experiment
+        self.task, self.model = workload.task(), workload.model()
+        self.dataset = self.task.dataset
+
+    def drop_novel_classes(self):
+        self.model.head = PrototypeHead(self.model.encoder.width, self.model.network, len(self.task.base))
+
+    def step_batches(self, model, cache=None):
+        step = Step("WFIL", self.task, [[0]], 0, Run(self.compute), recipe=self.recipe.only(StepRecipe))
+        return paired_batches(Sampler(model, self.dataset, self.recipe, cache), step)
+
+    def one_iteration(self, model, batch_at, loss_of):
+        optimiser = sgd([{"params": [weight for weight in model.parameters() if weight.requires_grad]}], 1e-6)
+        return partial(fit, model, optimiser, batch_at, loss_of, 1, Run(self.compute))
+
+    def without_training(self, work):
+        return torch.no_grad()(self.compute.autocast()(work))
+
+
+class Wfil(Stages):
+    def cache(self, changed_blocks):
+        """As in the workflow: a frozen encoder's features are there from the second look at an image on."""
+        if self.recipe.base_encoder_share:
+            return None
+        depth = self.model.encoder.first_of_last(changed_blocks)
+        folder = self.workload.folder / f"cache {depth} {self.compute.dtype}"
+        working = frozen_copy(self.model, self.compute)
+        fill_cache(working, self.dataset, self.dataset.rows("all"), folder, [depth], np.inf, self.compute)
+        return Cache(folder, depth)
+
+    def index(self):
+        root = self.workload.data
+        return lambda: write_index(read_source(root), root, self.workload.folder / "again.sqlite")
+
+    def encoder(self):
+        working = frozen_copy(self.model, self.compute)
+        return self.without_training(partial(working.features, whole_image(working, self.dataset, 0)))
+
+    def inference(self):
+        working = frozen_copy(self.model, self.compute)
+        inputs = whole_image(working, self.dataset, 0)
+        return self.without_training(lambda: inputs.frame.label_map(working(inputs)[0], inputs.frame.padded))
+
+    def base(self):
+        self.drop_novel_classes()
+        cache, working = self.cache(0), ready_for_base_training(self.model, self.recipe, self.compute)
+        batch_at = base_batches(Sampler(working, self.dataset, self.recipe, cache), self.task, self.recipe.base_batch)
+        return self.one_iteration(working, batch_at, partial(pop_loss, working))
+
+    def factorise(self):
+        working = frozen_copy(self.model, self.compute)
+        return working, attach_adapters(working.encoder, self.model.encoder, "svd", self.recipe)
+
+    def adapters(self):
+        return self.factorise
+
+    def step(self):
+        working, _ = self.factorise()
+        working.head.novel_prototypes.requires_grad_(True)
+        working.head.novel_scorer.requires_grad_(True)
+        batch_at = self.step_batches(working, self.cache(self.recipe.adapted_blocks))
+        return self.one_iteration(working, batch_at, partial(pop_loss, working))
+
+    def merge(self):
+        return partial(merge, self.factorise()[1], self.model.encoder, "scaled", self.recipe.rank_threshold)
+
+    def evaluation(self):
+        return partial(score, self.model, self.task, self.compute)
+
+    def cached_evaluation(self):
+        return partial(score, self.model, self.task, self.compute, self.cache(self.recipe.adapted_blocks))
+
+
+class Plain(Stages):
+    def reference(self):
+        return PlainModel(self.model).to(self.compute.device)
+
+    def on_device(self, tensor):
+        return tensor.contiguous().to(self.compute.device)
+
+    def loss(self, reference, batch):
+        [examples] = batch
+        labels = self.on_device(examples.labels)
+        return reference.loss(self.on_device(examples.inputs.values), labels, labels == UNKNOWN)
+
+    def index(self):
+        def read_all():
+            for photo in self.workload.data.rglob("*.jpg"):
+                Image.open(photo).load()
+                np.bincount(np.asarray(Image.open(photo.with_name(f"{photo.stem}_mask.png"))).ravel())
+
+        return read_all
+
+    def encoder(self):
+        pixels = self.on_device(whole_image(self.model, self.dataset, 0).values)
+        return self.without_training(partial(self.reference().encoder, pixels))
+
+    def inference(self):
+        reference, pixels = self.reference(), self.on_device(whole_image(self.model, self.dataset, 0).values)
+        return self.without_training(lambda: reference(pixels, pixels.shape[2:]).argmax(dim=1))
+
+    def base(self):
+        self.drop_novel_classes()
+        reference = self.reference().train()
+        reference.encoder.requires_grad_(self.recipe.base_encoder_share > 0)
+        batch_at = base_batches(Sampler(self.model, self.dataset, self.recipe, None), self.task, self.recipe.base_batch)
+        return self.one_iteration(reference, batch_at, partial(self.loss, reference))
+
+    def factorise(self):
+        reference = self.reference()
+        reference.adapt(self.recipe.rank_threshold, self.recipe.adapted_blocks)
+        return reference
+
+    def adapters(self):
+        return self.factorise
+
+    def step(self):
+        reference = self.factorise()
+        return self.one_iteration(reference, self.step_batches(self.model), partial(self.loss, reference))
+
+    def merge(self):
+        return partial(self.factorise().merged, self.recipe.rank_threshold)
+
+    def evaluation(self):
+        reference, classes = self.reference(), len(self.model.classes)
+
+        def confusion(row):
+            inputs, truth = whole_image(self.model, self.dataset, row), self.task.labels(row, 1).astype(np.int64)
+            size = np.multiply(inputs.frame.padded, truth.shape) // inputs.frame.content
+            logits = reference(self.on_device(inputs.values), size.tolist())[0, :, : truth.shape[0], : truth.shape[1]]
+            return np.bincount((truth * classes + logits.argmax(dim=0).cpu().numpy()).ravel(), minlength=classes**2)
+
+        return self.without_training(lambda: sum(map(confusion, self.dataset.rows("validation"))))
