@@ -9,15 +9,17 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from benchmarks.plain import PlainHead, PlainModel, joined
-from tests.small import EXACT, RESNET, VIT, random_inputs, small_model
+from tests.small import EXACT, RESNET, VIT, random_inputs, same_weights, small_model
 from wfil.errors import WfilError
 from wfil.model.compute import Compute
 from wfil.model.encoders import ViT, create_encoder
 from wfil.model.freeze import frozen_copy
+from wfil.model.labels import label_map
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.resample import Frame
 from wfil.model.store import load_model, save_model
 from wfil.model.tensors import load_tensors, save_tensors
+from wfil.training.cross_entropy import summed_cross_entropy
 
 networks = pytest.mark.parametrize("network", [RESNET, VIT], ids=["resnet", "vit"])
 sides = st.integers(1, 14)
@@ -76,8 +78,33 @@ def test_upsampling_is_bilinear_and_the_label_map_is_its_arg_max(cells, size, al
     frame = Frame(size, size, aligned)
     plain = F.interpolate(scores[None], size, mode="bilinear", align_corners=aligned)[0]
     assert_close(frame.upsample(scores, size), plain, atol=1e-4, rtol=0)
-    chosen = plain.gather(0, frame.label_map(scores, size).long()[None])[0]
+    chosen = plain.gather(0, label_map(scores, frame, size).long()[None])[0]
     assert_close(chosen, plain.amax(dim=0), atol=1e-4, rtol=0)
+
+
+def test_a_tie_goes_to_the_first_class_and_a_hair_decides():
+    scores, frame = torch.ones(250, 1, 1), Frame((9, 9), (9, 9), True)
+    scores[:200] = 0
+    assert (label_map(scores, frame, (9, 9)) == 200).all()
+    scores[249] += 2e-7
+    assert (label_map(scores, frame, (9, 9)) == 249).all()
+
+
+@given(
+    cells=st.tuples(sides, sides),
+    size=st.tuples(st.integers(1, 200), st.integers(1, 200)),
+    classes=st.integers(1, 90),
+    aligned=st.booleans(),
+)
+def test_cross_entropy_in_bands_has_the_plain_value_and_gradient(cells, size, classes, aligned):
+    torch.manual_seed(classes)
+    logits, frame = (5 * torch.randn(3, classes, *cells)).requires_grad_(), Frame(size, (size[0] + 7, size[1]), aligned)
+    labels = torch.randint(classes, (3, *size), dtype=torch.uint8).masked_fill(torch.rand(3, *size) < 0.3, 255)
+    upsampled = frame.upsample(logits, size).double()
+    expected = F.cross_entropy(upsampled, labels.long(), ignore_index=255, reduction="sum").float()
+    found = summed_cross_entropy(logits, labels, frame)
+    assert_close(found, expected, rtol=1e-4, atol=1e-4)
+    assert_close(*(torch.autograd.grad(loss / 3, logits) for loss in (found, expected)), rtol=1e-3, atol=1e-3)
 
 
 def test_padding_is_cropped_from_the_logits():
@@ -113,6 +140,7 @@ def test_unusable_encoders_are_named(name):
 def test_the_frozen_copy_computes_what_the_plain_model_does(network, compute, tolerance):
     model = small_model(network, "abcd")
     inputs, working = random_inputs(model, (41, 41)), frozen_copy(model, compute)
+    assert same_weights(model.state_dict(), small_model(network, "abcd").state_dict())
     expected = PlainModel(model)(inputs.values, inputs.frame.content)
     with compute.autocast():
         logits = working(type(inputs)(inputs.values.to(compute.device), 0, inputs.frame))

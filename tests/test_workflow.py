@@ -90,14 +90,14 @@ def test_moving_or_touching_data_and_editing_comments_runs_nothing(project):
     for file in [*project.folder.rglob("*.png"), *project.folder.glob("results/_store/index/*/*")]:
         file.touch()
     shutil.rmtree(project.folder / ".snakemake")
-    project.edit("wfil/training/merge.py", "# δ from Δr.", "# Reworded.\n")
+    project.edit("wfil/training/step.py", "# Decay would", "# Weight decay would")
     project.edit("wfil/training/loop.py", "The one training loop.", "The loop.")
     assert project.run(TABLE) == {}
     assert project.run(TABLE, "--config", "methods=[IL]") == {"step": 2, "evaluate": 2} | TABLES
 
 
 def test_editing_the_merge_reruns_the_steps_but_not_base_training(project):
-    project.edit("wfil/training/merge.py", "1 / (1 + rank_change)", "1 / (2 + rank_change)")
+    project.edit("wfil/training/merge_rules.py", "1 / (1 + rank_change)", "1 / (2 + rank_change)")
     assert project.run(TABLE, "-n") == {"step": 3, "evaluate": 3} | TABLES
 
 

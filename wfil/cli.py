@@ -8,6 +8,7 @@ import click
 
 from wfil.errors import WfilError, bullets
 from wfil.files import require_new, write_bytes
+from wfil.startup import long_lived_imports
 
 if TYPE_CHECKING:
     from wfil.data.dataset import Dataset
@@ -126,7 +127,8 @@ def learn(
     require_new(output)
     if old and (encoder or working_size):
         raise click.UsageError("A model keeps its encoder and working size, so give those only without --model.")
-    from wfil.use import api
+    with long_lived_imports():
+        from wfil.use import api
 
     if old:
         model = api.load(old).learn(examples, **options)
@@ -148,7 +150,8 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence:
 
     IMAGES are files or folders. An unreadable file is reported, and the rest are done.
     """
-    from wfil.use import api
+    with long_lived_imports():
+        from wfil.use import api
 
     failures = api.predict(model, images, output, min_confidence=min_confidence)
     click.echo(f"Wrote masks, overlays and areas.csv to {output}")
@@ -165,7 +168,8 @@ def evaluate(model: Path, data: Path, **options: Any) -> None:
 
     It uses the data's validation split, or all images if there is none. Classes are matched by name.
     """
-    from wfil.use import api
+    with long_lived_imports():
+        from wfil.use import api
 
     scores = api.load(model).evaluate(data, **options)
     show("IoU (%):", scores)
@@ -176,7 +180,8 @@ def evaluate(model: Path, data: Path, **options: Any) -> None:
 @click.argument("model", type=FILE)
 def info(model: Path) -> None:
     """Show a model's classes, encoder and working scale, and how each class was learnt."""
-    from wfil.model.store import load_model
+    with long_lived_imports():
+        from wfil.model.store import load_model
 
     loaded = load_model(model)
     tiled = f", in tiles of {loaded.network.image_size}" if loaded.working_size > loaded.network.image_size else ""
@@ -203,8 +208,9 @@ def info(model: Path) -> None:
 def export(model: Path, output: Path, shape: tuple[int, int]) -> None:
     """Write a model as ONNX, after checking it with onnxruntime."""
     require_new(output)
-    from wfil.model.store import load_model
-    from wfil.use.export import export_onnx
+    with long_lived_imports():
+        from wfil.model.store import load_model
+        from wfil.use.export import export_onnx
 
     height, width = export_onnx(load_model(model), output, shape[::-1])
     click.echo(f"Wrote {output}. Its input is RGB bytes of shape [{height}, {width}, 3].")

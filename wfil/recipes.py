@@ -76,6 +76,8 @@ class AdapterRecipe(Settings):
     """The adapters' learning rate."""
     adapted_blocks: Annotated[int, Field(ge=1)] | Literal["all"] = "all"
     """How many of the encoder's last blocks get adapters."""
+    merge_rule: str = "scaled"
+    """δ in WFIL's merge: a name in `training/merge_rules.py`."""
 
 
 PLUS_LEARNER = "wfil.training.plus.step"
@@ -87,7 +89,7 @@ class Method(Settings):
     learner: str = "wfil.training.step"
     incremental: bool = True
     adapters: Literal["none", "random", "svd"] = "none"
-    merge: str = "full"
+    scaled_merge: bool = False
     without: str | None = None
 
 
@@ -97,7 +99,7 @@ METHODS = {
     "IL": Method(),
     "IL+LoRA": Method(adapters="random"),
     "IL+LoRA+SVD": Method(adapters="svd"),
-    "WFIL": Method(adapters="svd", merge="scaled"),
+    "WFIL": Method(adapters="svd", scaled_merge=True),
     "wfil-plus": Method(learner=PLUS_LEARNER),
     **{f"wfil-plus-no-{part}": Method(learner=PLUS_LEARNER, without=part) for part in PLUS_PARTS},
 }

@@ -32,6 +32,7 @@ ROWS = {
         ("merge", "merge", ["merge"]),
         ("evaluation", "evaluation", ["evaluation"]),
         ("evaluation, cached", "cached_evaluation", ["evaluation"]),
+        ("evaluation, wfil-plus", "plus_evaluation", []),
     ],
     "Snakemake": [
         ("index", "index", ["index"]),

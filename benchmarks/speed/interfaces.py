@@ -31,7 +31,9 @@ def command_line(workload):
     model, data, folder = workload.model_file, workload.data, workload.folder
     return {
         "check": cost_of_command("check", data, folder=folder),
-        "learn": cost_of_command("learn", data, "--model", model, "-o", "taught.safetensors", folder=folder),
+        "learn": cost_of_command(
+            "learn", data, "--model", model, "--only", workload.names[-1], "-o", "taught.safetensors", folder=folder
+        ),
         "evaluate": cost_of_command("evaluate", model, data, folder=folder),
         "predict": cost_of_command("predict", model, *_photos(workload), "-o", "predicted", folder=folder),
     }
@@ -46,7 +48,7 @@ def _prepared(call, workload):
     model, output = wfil.load(workload.model_file), workload.folder / "predicted"
     shutil.rmtree(output, ignore_errors=True)
     return {
-        "learn": lambda: model.learn(workload.data),
+        "learn": lambda: model.learn(workload.data, only=workload.names[-1:]),
         "evaluate": lambda: model.evaluate(workload.data),
         "predict": lambda: wfil.predict(model, _photos(workload), output),
     }[call]

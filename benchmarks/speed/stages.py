@@ -1,5 +1,6 @@
 """Each stage in Python, done by wfil and by the plain formulation. A method prepares the work, and returns it."""
 
+import hashlib
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from wfil.data.readers import read_source
 from wfil.evaluation.score import score
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
+from wfil.model.labels import label_map
 from wfil.model.prototypes import PrototypeHead
 from wfil.recipes import StepRecipe
 from wfil.training.adapters import attach_adapters
@@ -22,6 +24,7 @@ from wfil.training.learner import Step
 from wfil.training.loop import Run, fit
 from wfil.training.loss import pop_loss
 from wfil.training.merge import merge
+from wfil.training.plus.bank import fit_bank
 from wfil.training.step import paired_batches
 
 
@@ -72,7 +75,7 @@ class Wfil(Stages):
     def inference(self):
         working = frozen_copy(self.model, self.compute)
         inputs = whole_image(working, self.dataset, 0)
-        return self.without_training(lambda: inputs.frame.label_map(working(inputs)[0], inputs.frame.padded))
+        return self.without_training(lambda: label_map(working(inputs)[0], inputs.frame, inputs.frame.padded))
 
     def base(self):
         self.drop_novel_classes()
@@ -103,6 +106,11 @@ class Wfil(Stages):
     def cached_evaluation(self):
         return partial(score, self.model, self.task, self.compute, self.cache(self.recipe.adapted_blocks))
 
+    def plus_evaluation(self):
+        model = fit_bank(self.model.encoder, self.model.network, self.task, self.compute)
+        Step("wfil-plus", self.task, [[0]], 0, Run(self.compute)).learn(model).apply_to(model)
+        return partial(score, model, self.task, self.compute)
+
 
 class Plain(Stages):
     def reference(self):
@@ -117,12 +125,14 @@ class Plain(Stages):
         return reference.loss(self.on_device(examples.inputs.values), labels, labels == UNKNOWN)
 
     def index(self):
-        def read_all():
+        def check_all():
             for photo in self.workload.data.rglob("*.jpg"):
-                Image.open(photo).load()
-                np.bincount(np.asarray(Image.open(photo.with_name(f"{photo.stem}_mask.png"))).ravel())
+                labels = np.asarray(Image.open(photo.with_name(f"{photo.stem}_mask.png")))
+                assert np.asarray(Image.open(photo)).shape[:2] == labels.shape
+                facts = hashlib.sha256(photo.read_bytes()).hexdigest(), np.bincount(labels.ravel())
+                np.savez_compressed(self.workload.folder / photo.stem, labels, *facts)
 
-        return read_all
+        return check_all
 
     def encoder(self):
         pixels = self.on_device(whole_image(self.model, self.dataset, 0).values)

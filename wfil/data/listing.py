@@ -7,15 +7,14 @@ from pathlib import Path
 from wfil.errors import WfilError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
-TEXT_SUFFIXES = (".json", ".txt", ".csv", ".yaml", ".yml")
 OUTPUT_MARKER = ".wfil-output"  # Keeps results that lie inside a dataset's folder from being read as data.
 
 
-def walk(root: Path) -> Iterator[os.DirEntry[str]]:
-    """Data files in a fixed order. Links are followed; hidden files and wfil's own outputs are left out."""
+def walk(root: Path, suffixes: tuple[str, ...]) -> Iterator[os.DirEntry[str]]:
+    """Such files in a fixed order. Links are followed; hidden files and wfil's own outputs are left out."""
     if not root.is_dir():
         raise WfilError(f"{root} is not a folder. Give the folder that holds the images and their labels.")
-    return _walk(str(root), frozenset())
+    return (entry for entry in _walk(str(root), frozenset()) if entry.name.lower().endswith(suffixes))
 
 
 def _walk(folder: str, ancestors: frozenset[str]) -> Iterator[os.DirEntry[str]]:
@@ -28,12 +27,12 @@ def _walk(folder: str, ancestors: frozenset[str]) -> Iterator[os.DirEntry[str]]:
             continue
         if entry.is_dir():
             yield from _walk(entry.path, ancestors | {real})
-        elif entry.name.lower().endswith(IMAGE_SUFFIXES + TEXT_SUFFIXES) and entry.is_file():
+        elif entry.is_file():
             yield entry
 
 
-def list_files(root: Path) -> list[Path]:
-    return [Path(entry.path) for entry in walk(root)]
+def list_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    return [Path(entry.path) for entry in walk(root, suffixes)]
 
 
 def is_image(path: Path) -> bool:

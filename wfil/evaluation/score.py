@@ -9,6 +9,7 @@ from wfil.errors import WfilError
 from wfil.evaluation.metrics import class_iou, confusion_matrix
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
+from wfil.model.labels import label_map
 from wfil.model.parallel import side_by_side
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
@@ -37,7 +38,7 @@ def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = 
             scores = working(inputs)[0]
         if not scores.sum().isfinite():
             raise WfilError("The model's scores are NaN or infinite. Lower the learning rates.")
-        return confusion_matrix(truth, inputs.frame.label_map(scores, truth.shape).cpu().numpy(), classes)
+        return confusion_matrix(truth, label_map(scores, inputs.frame, truth.shape).cpu().numpy(), classes)
 
     total = np.zeros((classes, classes), np.int64)
     ranked: list[tuple[float, int]] = []

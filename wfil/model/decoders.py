@@ -66,7 +66,8 @@ class LightDecoder(nn.Linear):
     """One linear layer. A ViT's features already hold the context that pyramid pooling would add."""
 
     def forward(self, features: Tensor) -> Tensor:
-        return super().forward(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        # Unless its input is contiguous, torch copies the weight once for each row of the grid.
+        return super().forward(features.permute(0, 2, 3, 1).contiguous()).permute(0, 3, 1, 2)
 
 
 DECODERS = {"pyramid": PyramidDecoder, "light": LightDecoder}

@@ -3,7 +3,6 @@
 Shapes: B batch, D feature width, N tokens, H and W the input, h and w the feature grid.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, ClassVar
@@ -17,12 +16,12 @@ from torch import Tensor, nn
 from wfil.errors import WfilError
 
 
-class Encoder(nn.Module, ABC):
-    """Stage 0 is the stem, and each block is one further stage."""
+class Encoder(nn.Module):
+    """Each subclass serves one family of timm's models. Stage 0 is the stem, and each block is one further stage."""
 
     timm_class: ClassVar[type[nn.Module]]
-    timm_options: ClassVar[dict[str, Any]]
-    corners_aligned: ClassVar[bool]
+    timm_options: ClassVar[dict[str, Any]] = {}
+    corners_aligned: ClassVar[bool] = False
     """Whether the outer cells of the grid are centred on the outer pixels. Otherwise the cells tile the image."""
     size_multiple: int = 1
     mean: Tensor
@@ -45,13 +44,13 @@ class Encoder(nn.Module, ABC):
         """The stage at which the last `blocks` blocks begin."""
         return max(len(self.stages) - blocks, 0) if isinstance(blocks, int) else 0
 
-    @abstractmethod
     def as_grid(self, output: Tensor, size: tuple[int, int]) -> Tensor:
         """The last stage's output as [B, D, h, w], for an input of this size."""
+        return output
 
-    @abstractmethod
     def scaled_layers(self) -> Iterator[tuple[nn.Module, nn.Module]]:
-        """Layers, each with the module that then rescales its channels."""
+        """Layers, each with the module that then rescales its channels. A frozen copy folds each pair into one."""
+        return iter(())
 
 
 class DilatedResNet(Encoder):
@@ -68,9 +67,6 @@ class DilatedResNet(Encoder):
                     conv.dilation = conv.padding = (dilation, dilation)
         stem = nn.Sequential(network.conv1, network.bn1, network.act1, network.maxpool)
         super().__init__(network, [stem, *(block for layer in layers for block in layer)])
-
-    def as_grid(self, output: Tensor, size: tuple[int, int]) -> Tensor:
-        return output
 
     def scaled_layers(self) -> Iterator[tuple[nn.Module, nn.Module]]:
         leaves = (module for module in self.modules() if not list(module.children()))
@@ -108,8 +104,6 @@ class _Tokens(nn.Module):
 
 class ViT(Encoder):
     timm_class = VisionTransformer
-    timm_options: ClassVar = {}
-    corners_aligned = False
 
     def __init__(self, network: Any) -> None:
         *blocks, last = network.blocks
@@ -127,16 +121,13 @@ class ViT(Encoder):
         return (pair for block in blocks for pair in ((block.attn.proj, block.ls1), (block.mlp.fc2, block.ls2)))
 
 
-FAMILIES = (DilatedResNet, ViT)
-
-
 def create_encoder(name: str, pretrained: bool = False) -> Encoder:
     """`pretrained` downloads timm's weights, or takes them from its cache."""
     if not timm.is_model(name) or ("." in name and name not in timm.list_pretrained(name)):
         raise WfilError(f"encoder: timm has no model '{name}'. Try resnet50.tv_in1k or vit_small_patch14_reg4_dinov2.")
     with torch.device("meta"):
         outline = timm.create_model(name)
-    family = next((family for family in FAMILIES if type(outline) is family.timm_class), None)
+    family: Any = next((family for family in Encoder.__subclasses__() if type(outline) is family.timm_class), None)
     if family is None or set(dict(outline.named_buffers())) - set(outline.state_dict()):
         raise WfilError(f"encoder: '{name}' is neither a plain ResNet nor a plain ViT. Choose one of those.")
     try:

@@ -14,9 +14,11 @@ from wfil.model.segmenter import Segmenter
 
 def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
     """A working copy with nothing trainable. It is never saved: the original keeps the exact weights."""
-    working = copy.deepcopy(model).requires_grad_(False).eval()
+    # The encoder's weights are about to be replaced, so their values are not copied first.
+    shared = {id(weight): nn.Parameter(weight.data) for weight in model.encoder.parameters()}
+    working = copy.deepcopy(model, shared).requires_grad_(False).eval()
     working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    _fold_scales(working.encoder)
+    _fold_scales(working.encoder, compute.dtype)
     use_fastest_attention(working.encoder, compute)
     # Autocast would cast frozen weights again on every call.
     working.encoder.stages.to(compute.dtype)
@@ -26,13 +28,13 @@ def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
     return working
 
 
-def _fold_scales(encoder: Encoder) -> None:
+def _fold_scales(encoder: Encoder, dtype: torch.dtype) -> None:
     """Moves each batch normalisation or layer scale into the layer before it, which remembers it as `gain`."""
     names = {module: name for name, module in encoder.named_modules()}
     layer: Any
     for layer, scaler in list(encoder.scaled_layers()):
         gain, shift = _gain_and_shift(scaler)
-        layer.weight.mul_(gain.view(-1, *[1] * (layer.weight.ndim - 1)))
+        layer.weight.data = (layer.weight * gain.view(-1, *[1] * (layer.weight.ndim - 1))).to(dtype)
         layer.bias = nn.Parameter(shift if layer.bias is None else shift + gain * layer.bias, requires_grad=False)
         layer.gain = gain
         encoder.set_submodule(names[scaler], nn.Identity())

@@ -53,6 +53,10 @@ class PlusHead(Head):
         for name in ("votes", "refines"):
             self.register_buffer(name, torch.tensor(True))
 
+    def forget_lessons(self) -> None:
+        self.supports = Memory(len(self.centre))
+        self.examples, self.first_lesson = torch.zeros_like(self.examples), torch.zeros_like(self.first_lesson)
+
     def embed(self, features: Tensor) -> Tensor:
         """[D, h, w] -> [N, D]: centred, of unit length, and each averaged with the patches like it."""
         patches = unit(features.flatten(1).T.float() - self.centre)

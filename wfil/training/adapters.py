@@ -49,7 +49,8 @@ def attach_adapters(
     first = exact.first_of_last(recipe.adapted_blocks)
     adapters = {}
     for name, layer in list(working.stages.named_modules(prefix="stages")):
-        adaptable = isinstance(layer, nn.Linear) or (isinstance(layer, nn.Conv2d) and layer.groups == 1)
+        # A subclass may pad or transform its weight in a way that the thin path would miss.
+        adaptable = type(layer) is nn.Linear or (type(layer) is nn.Conv2d and layer.groups == 1)
         if not adaptable or int(name.split(".")[1]) < first:
             continue
         weight = exact.get_parameter(f"{name}.weight").detach()

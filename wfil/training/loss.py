@@ -2,12 +2,13 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from wfil.data.source import IGNORE
+from wfil.model.labels import label_map
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.segmenter import Segmenter
 from wfil.training.batches import UNKNOWN, Examples
+from wfil.training.cross_entropy import summed_cross_entropy
 
 ORTHOGONALITY_WEIGHT = 10
 
@@ -23,8 +24,8 @@ def pop_loss(model: Segmenter, batch: list[Examples]) -> Tensor:
             # Where a base image may hide a novel object, the model's own choice among background and the novel
             # classes is the label.
             rivals = torch.cat([logits[:, :1], logits[:, -novel:]], dim=1).detach()
-            guesses = torch.stack([frame.label_map(scores, size) for scores in rivals])
+            guesses = torch.stack([label_map(scores, frame, size) for scores in rivals])
             labels = torch.where(labels == UNKNOWN, guesses + (guesses > 0) * len(head.base_prototypes), labels)
-        sums.append(F.cross_entropy(frame.upsample(logits, size), labels.long(), ignore_index=IGNORE, reduction="sum"))
+        sums.append(summed_cross_entropy(logits, labels, frame))
         counts.append((labels != IGNORE).sum())
     return torch.stack(sums).sum() / torch.stack(counts).sum().clamp(min=1) + ORTHOGONALITY_WEIGHT * head.overlap()

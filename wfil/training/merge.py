@@ -1,6 +1,5 @@
 """The merge W ← W + δ·ΔW."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,12 +8,7 @@ from torch import Tensor
 from wfil.model.encoders import Encoder
 from wfil.training.adapters import Adapter
 from wfil.training.factorise import rank
-
-# δ from Δr.
-RULES: dict[str, Callable[[int], float]] = {
-    "scaled": lambda rank_change: 1 / (1 + rank_change),
-    "full": lambda rank_change: 1.0,
-}
+from wfil.training.merge_rules import RULES
 
 
 @torch.no_grad()
@@ -28,7 +22,7 @@ def merge(
         left, right = (factor.cpu() for factor in adapter.factors())
         r = len(adapter.a)
         rank_change = abs(rank(weight + left @ right, threshold) - r)
-        scale = RULES[rule](rank_change)
+        scale = RULES[rule](r, rank_change)
         factors[name] = (scale * left, right)
         layers.append({"name": name, "rank": r, "rank_change": rank_change, "scale": scale})
     return factors, layers

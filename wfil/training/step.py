@@ -53,7 +53,8 @@ def learn_step(model: Segmenter, step: Step) -> Update:
     fit(working, sgd(groups, recipe.step_rate), batch_at, partial(pop_loss, working), iterations, step.run)
 
     changed = {name: weight.detach().cpu() for name, weight in trained.items()}
-    return step.update(model, changed, *merge(adapters, model.encoder, switches.merge, adapting.rank_threshold))
+    rule = adapting.merge_rule if switches.scaled_merge else "full"
+    return step.update(model, changed, *merge(adapters, model.encoder, rule, adapting.rank_threshold))
 
 
 def paired_batches(sampler: Sampler, step: Step) -> Callable[[int], list[Examples]]:

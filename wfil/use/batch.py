@@ -9,11 +9,12 @@ from typing import Any
 from wfil.data.images import read_image
 from wfil.data.listing import OUTPUT_MARKER, mark_as_output
 from wfil.data.readers.voc import colour
+from wfil.data.source import IGNORE
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import encoded, indexed_mask, overlay
 from wfil.files import write_bytes, write_csv
 from wfil.model.parallel import side_by_side
-from wfil.model.predict import MAX_IMAGES_AT_ONCE, UNLABELLED, Predictor
+from wfil.model.predict import MAX_IMAGES_AT_ONCE, Predictor
 from wfil.progress import track
 from wfil.use.data import image_files
 
@@ -26,7 +27,7 @@ def predict_files(predictor: Predictor, images: Sequence[Path], folder: Path, mi
     home = Path(os.path.commonpath([file.parent for file in files]))
     outputs = _outputs(files, home, folder)
     _prepare(folder, {path for pair in outputs for path in pair} | {folder / name for name in (*TABLES, OUTPUT_MARKER)})
-    classes = dict(enumerate(predictor.model.classes)) | ({UNLABELLED: "unlabelled"} if min_confidence else {})
+    classes = dict(enumerate(predictor.model.classes)) | ({IGNORE: "unlabelled"} if min_confidence else {})
 
     def predict(file: Path, paths: tuple[Path, Path]) -> list[dict[str, Any]] | str:
         try:

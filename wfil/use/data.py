@@ -10,7 +10,7 @@ from PIL import Image
 
 from wfil.data.dataset import Dataset
 from wfil.data.index import write_index
-from wfil.data.listing import is_image, list_files
+from wfil.data.listing import IMAGE_SUFFIXES, list_files
 from wfil.data.readers import read_source
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import overlay, sheet
@@ -43,7 +43,7 @@ def overlay_sheet(dataset: Dataset) -> Image.Image:
 
 def image_files(paths: Sequence[Path]) -> list[Path]:
     """The files themselves, and the images anywhere inside the folders, each once."""
-    files = [file for path in paths for file in (filter(is_image, list_files(path)) if path.is_dir() else [path])]
+    files = [file for path in paths for file in (list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path])]
     if not files:
         raise WfilError(f"Found no images in {', '.join(map(str, paths))}. Give JPEG, PNG, TIFF, BMP or WebP files.")
     return list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))  # noqa: PTH100 (links keep their names)

@@ -2,33 +2,28 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
-from torch import Tensor
 
 from wfil.data.dataset import Dataset
 from wfil.data.images import read_image
 from wfil.data.source import MAX_CLASSES
 from wfil.errors import WfilError
 from wfil.model.compute import Compute
-from wfil.model.freeze import frozen_copy
 from wfil.model.plus import PlusHead, StackedHead
 from wfil.model.predict import Predictor
 from wfil.model.prototypes import PrototypeHead
 from wfil.model.regions import joined, spread
-from wfil.model.resample import Frame
 from wfil.model.segmenter import Lesson, Segmenter
-from wfil.model.tiles import tiles
+from wfil.model.tiles import Tile, tiles
 from wfil.progress import log, track
 from wfil.training.plus.bank import BANK_SIZE, CENTRE_IMAGES, MAX_IMAGES
-from wfil.training.plus.examples import Example, Reader
+from wfil.training.plus.examples import Example, Reader, View
 from wfil.training.plus.teach import teach
+from wfil.use.encoded import EncodedTiles
 from wfil.use.evaluate import named_iou, relabelling
-
-View = tuple[Tensor, Frame, np.ndarray]
 
 MIN_TO_HOLD_OUT = 3  # Examples of a class.
 HELD_OUT_FOLDS = 5
@@ -55,29 +50,28 @@ def give_lesson(
     old: Segmenter, dataset: Dataset, taught: list[str], fully_labelled: bool, unlabelled: Sequence[Path]
 ) -> tuple[Segmenter, dict[str, float | None]]:
     """A new model, and each taught class's IoU on examples that were held out in turn."""
-    model, compute, rows = copy.deepcopy(old), Compute.choose(), dataset.rows("all")
+    model = copy.deepcopy(old, {id(old.encoder): old.encoder})  # The encoder stays frozen, so the two share it.
+    compute, rows = Compute.choose(), dataset.rows("all")
     head = model.head = _teachable_head(model)
-    reader = Reader(frozen_copy(model, compute), compute)
-    classes = list(dict.fromkeys([*old.classes, *taught]))
+    classes = model.classes = list(dict.fromkeys([*old.classes, *taught]))
+    predictor = Predictor(model, compute)
+    reader = Reader(predictor.model, compute)
     labels, table = [classes.index(name) for name in taught], relabelling(dataset.classes, classes)
 
-    images: Iterator[Iterable[View]] = (
-        _views(reader, dataset.image(row), table[dataset.labels(row)]) for row in track(rows, "Reading examples")
-    )
-    first: list[list[View]] = []
+    encoded = EncodedTiles(predictor, dataset)
     if not head.centre.any():
-        # The first views set the centre. They are kept until they are used, so the encoder sees nothing twice.
-        while sum(map(len, first)) < CENTRE_IMAGES and (views := list(next(images, []))):
-            first.append(views)
-        head.centre = reader.find_centre(features for views in first for features, _, _ in views)
+        first = islice((tile for row in rows for tile in encoded.of(row)), CENTRE_IMAGES)
+        head.centre = reader.find_centre(reader.features(tile.inputs) for tile in track(first, "Finding the centre"))
     # People label the class that they care about, so background may well hide the others.
     believed = [] if fully_labelled else [label for label in range(1, len(old.classes)) if label not in labels]
-    examples = [reader.example(views, believed) for views in chain(first, images)]
+    examples = [
+        reader.example(_views(reader, encoded.of(row), table[dataset.labels(row)]), believed)
+        for row in track(rows, "Reading examples")
+    ]
     if unlabelled:
         _add_to_bank(head, reader, unlabelled)
 
-    model.classes = classes
-    held_out = _held_out_iou(Predictor(model, compute), head, dataset, examples, labels)
+    held_out = _held_out_iou(head, encoded, examples, labels)
     teach(head, examples, len(classes), labels)
     counts = {
         name: sum(label in example.shown for example in examples) for name, label in zip(taught, labels, strict=True)
@@ -95,10 +89,8 @@ def _teachable_head(model: Segmenter) -> PlusHead:
     return head.eval()
 
 
-def _views(reader: Reader, image: Image.Image, labels: np.ndarray) -> Iterator[View]:
-    return (
-        (reader.features(tile.inputs), tile.inputs.frame, labels[tile.area]) for tile in tiles(reader.working, image)
-    )
+def _views(reader: Reader, parts: Iterable[Tile], labels: np.ndarray) -> Iterator[View]:
+    return ((reader.features(tile.inputs), tile.inputs.frame, labels[tile.area]) for tile in parts)
 
 
 def _add_to_bank(head: PlusHead, reader: Reader, files: Sequence[Path]) -> None:
@@ -110,9 +102,10 @@ def _add_to_bank(head: PlusHead, reader: Reader, files: Sequence[Path]) -> None:
 
 
 def _held_out_iou(
-    predictor: Predictor, head: PlusHead, dataset: Dataset, examples: list[Example], labels: list[int]
+    head: PlusHead, encoded: EncodedTiles, examples: list[Example], labels: list[int]
 ) -> dict[str, float]:
     """Cross-validation. Only the taught classes are scored, since the masks may leave the others out."""
+    predictor, dataset = encoded.predictor, encoded.dataset
     classes, rows = predictor.model.classes, dataset.rows("all")
     having = {label: [n for n, example in enumerate(examples) if label in example.shown] for label in labels}
     having = {label: numbers for label, numbers in having.items() if len(numbers) >= MIN_TO_HOLD_OUT}
@@ -135,6 +128,7 @@ def _held_out_iou(
                 teach(trial, rest, len(classes), labels)
                 predictor.model.head = trial.to(predictor.compute.device)
                 for row in (rows[number] for number in chosen if photos[number] in held):
-                    yield true_table[dataset.labels(row)], predicted_table[predictor.labels(dataset.image(row))]
+                    predicted = predictor.stitched(encoded.of(row), dataset.size(row))
+                    yield true_table[dataset.labels(row)], predicted_table[predicted]
 
     return named_iou(pairs(), scored)

@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from wfil.errors import WfilError
 from wfil.files import write_json
 from wfil.progress import log
-from wfil.workflow.hashing import code_digest
+from wfil.workflow.hashing import code_has_changed
 from wfil.workflow.job import CHECKPOINT, DONE, FAILURE, Job
 
 ON_DEVICE = {"features", "base", "bank", "step", "evaluate", "report"}
@@ -46,7 +46,7 @@ def execute(folder: Path, threads: int) -> None:
 
 def _run(job: Job, threads: int) -> None:
     stage, *_ = [importlib.import_module(module) for module in job.code]
-    if any(code_digest(module) != digest for module, digest in job.code.items()):
+    if code_has_changed(job.code):
         raise WfilError("wfil's code changed after this job was planned. Run the same command again.")
     for leftover in job.folder.glob(".*.partial"):
         leftover.unlink()

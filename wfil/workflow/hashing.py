@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from wfil.data.listing import walk
+from wfil.data.readers import DATA_SUFFIXES
 from wfil.errors import WfilError
 from wfil.files import write_bytes
 from wfil.progress import track
@@ -36,6 +37,13 @@ def code_digest(module: str) -> str:
     return digest(digests)
 
 
+def code_has_changed(digests: dict[str, str]) -> bool:
+    """Reads the modules again, since this may be the process that planned the job."""
+    code_digest.cache_clear()
+    _parsed.cache_clear()
+    return any(code_digest(module) != planned for module, planned in digests.items())
+
+
 def _source(module: str) -> Path | None:
     path = SOURCE_ROOT.joinpath(*module.split("."))
     return next((file for file in (path.with_suffix(".py"), path / "__init__.py") if file.is_file()), None)
@@ -52,6 +60,8 @@ def _parsed(module: str) -> tuple[str, list[str]]:
             imports += [name if name.islower() and _source(name) else node.module for name in inner]
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [s for s in node.body if not (isinstance(s, ast.Expr) and isinstance(s.value, ast.Constant))]
+    if path.name == "__init__.py":  # A package may find its modules by itself, as the readers' does.
+        imports += [f"{module}.{file.stem}" for file in path.parent.glob("[!_.]*.py")]
     templates = [file.read_text(encoding="utf-8") for file in path.parent.glob(f"{path.stem}.html")]
     return digest([ast.unparse(tree), templates]), imports
 
@@ -73,7 +83,7 @@ def manifest(root: Path, memory: Path) -> dict[str, str]:
     memo = memory / f"{digest(str(root))}.json"
     known = json.loads(memo.read_bytes()) if memo.exists() else {}
     stamps, settled, prefix = {}, time.time_ns() - SETTLED_NS, len(str(root)) + 1
-    for entry in walk(root):
+    for entry in walk(root, DATA_SUFFIXES):
         status = entry.stat()
         stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         stamps[entry.path[prefix:]] = stamp if status.st_ctime_ns < settled else ""

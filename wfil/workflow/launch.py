@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from wfil.errors import WfilError
+from wfil.startup import long_lived_imports
 
 # wfil itself is left out: each job imports its code afresh, and checks it against its key.
 PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "filelock", "pydantic.main"]
@@ -46,7 +47,9 @@ def launch(function: str, *arguments: Any, forked: bool) -> None:
 def _child(function: str, arguments: tuple[Any, ...], sender: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        pkgutil.resolve_name(function)(*arguments)
+        with long_lived_imports():
+            work = pkgutil.resolve_name(function)
+        work(*arguments)
         sender.send(None)
     except WfilError as error:
         sender.send(str(error))

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -12,6 +13,7 @@ from wfil.data.listing import mark_as_output
 from wfil.errors import WfilError
 from wfil.workflow import cluster
 from wfil.workflow.estimate import workload
+from wfil.workflow.execute import execute
 from wfil.workflow.job import DONE, FAILURE, JOB, RECORD, Job
 from wfil.workflow.launch import launch
 from wfil.workflow.prune import claim, lock_results
@@ -22,7 +24,8 @@ from wfil.workflow.targets import RESULTS, Targets
 P = ParamSpec("P")
 T = TypeVar("T")
 
-WITHOUT_TORCH = {"download", "unpack", "runs", "table", "sweep"}
+TRIVIAL = {"runs", "table"}  # Starting a process would take longer than the job.
+WITHOUT_TORCH = {"download", "unpack", "sweep"}
 DEFAULT_TIME_LIMIT = 240
 
 
@@ -52,6 +55,7 @@ class Pipeline:
         self._targets: dict[str, Targets] = {}
         self._planned: dict[tuple[str, str], Stage] = {}
         self._frozen: set[str] = set()
+        self._one_log = threading.Lock()
 
     def done(self, kind: str) -> str:
         """The output of a rule whose files go to the store."""
@@ -155,4 +159,8 @@ class Pipeline:
     def run(self, output: Any, threads: int = 1) -> None:
         path = Path(output[0])
         folder = path.parent if path.name == DONE else self._plan(path.parent.name, path.stem).folder
-        launch("wfil.workflow.execute:execute", folder, threads, forked=folder.parent.name not in WITHOUT_TORCH)
+        if (kind := folder.parent.name) in TRIVIAL:
+            with self._one_log:
+                execute(folder, threads)
+        else:
+            launch("wfil.workflow.execute:execute", folder, threads, forked=kind not in WITHOUT_TORCH)

@@ -183,6 +183,8 @@ class Plan:
         options: dict[str, Any] = {"chain_jobs": 2 * len(learnt_counts)}
         if switches.adapters != "none":
             settings |= self._values(AdapterRecipe)
+            if not switches.scaled_merge:
+                del settings["merge_rule"]
             options["changed_blocks"] = self.experiment.adapted_blocks
 
         models, split = [{"base": self.bank(fold) if plus else self.base(fold)}], self.split(fold, seed)

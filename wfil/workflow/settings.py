@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError, field_validator, mo
 
 from wfil.errors import WfilError, bullets
 from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Group, Network, Precision, Settings, StepRecipe
+from wfil.training.merge_rules import RULES
 
 EXPERIMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 FOLDS = 4
@@ -114,6 +115,13 @@ class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
         if set(methods) - METHODS.keys():
             raise ValueError(f"choose from {', '.join(METHODS)}")
         return methods
+
+    @field_validator("merge_rule")
+    @classmethod
+    def _merge_rule_exists(cls, rule: str) -> str:
+        if rule not in RULES:
+            raise ValueError(f"choose from {', '.join(RULES)}")
+        return rule
 
     @model_validator(mode="after")
     def _folds_exist(self) -> Self:

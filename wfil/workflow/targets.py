@@ -31,8 +31,11 @@ class Targets:
 
     def _published(self, kind: str, files: list[str], settings: dict[str, Any], inputs: dict[str, Stage]) -> Stage:
         paths = [(RESULTS / self._name / file).as_posix() for file in files]
-        options = {"publish": paths, "experiment": self.plan.experiment.model_dump(mode="json")}
-        return Stage(kind, paths[0], settings | {"files": paths}, inputs, options=options)
+        settings = settings | {"files": paths}
+        options: dict[str, Any] = {"publish": paths, "experiment": self.plan.experiment.model_dump(mode="json")}
+        if kind == "report":  # Its pictures need the data.
+            return self.plan.on_data(kind, paths[0], settings, inputs, **options)
+        return Stage(kind, paths[0], settings, inputs, options=options)
 
     @cached_property
     def _chains(self) -> list[Chain]:
@@ -40,11 +43,14 @@ class Targets:
         methods = self.plan.experiment.methods
         chains = self.plan.chains(methods)
         for table, rows in ABLATIONS.items():
-            extra = self.plan.chains([method for method in rows if method not in methods])
-            records = (self._config.cache_dir / stage.name / RECORD for chain in extra for stage in chain.evaluations)
-            if table in self._requested or all(record.exists() for record in records):
-                chains += extra
+            extra = [method for method in rows if method not in methods]
+            if table in self._requested or all(map(self._has_run, extra)):
+                chains += self.plan.chains(extra)
         return chains
+
+    def _has_run(self, method: str) -> bool:
+        stages = (stage for chain in self.plan.chains([method]) for stage in chain.evaluations)
+        return all((self._config.cache_dir / stage.name / RECORD).exists() for stage in stages)
 
     @cached_property
     def _runs(self) -> Stage:
@@ -83,12 +89,10 @@ class Targets:
             "precision": plan.experiment.precision,
             "featured": chain.title,
             "adapted": adapted and adapted.title,
-            "shown": plan.experiment.model_dump(
-                mode="json", exclude={"base_model"}
-            ),  # A page gets shared; paths do not.
+            # A page gets shared, and paths should not be.
+            "shown": plan.experiment.model_dump(mode="json", exclude={"base_model"}),
         }
-        page = self._published("report", ["report.html"], settings, inputs)
-        return plan.on_data(page.kind, page.title, page.settings, page.inputs, **page.options)
+        return self._published("report", ["report.html"], settings, inputs)
 
 
 def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict[str, Stage]]:
@@ -118,6 +122,8 @@ def _protocol(plan: Plan, method: str) -> str:
     ]
     if experiment.novel_in_base == "surroundings":
         parts.append("novel objects labelled as their surroundings")
+    if experiment.merge_rule != "scaled" and METHODS[method].scaled_merge:
+        parts.append(f"merge rule {experiment.merge_rule}")
     if experiment.extra_unlabelled and METHODS[method].learner == PLUS_LEARNER:
         parts.append("with extra unlabelled images")
     return "; ".join(parts)

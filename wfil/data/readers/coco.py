@@ -17,6 +17,7 @@ from wfil.data.source import SPLIT_NAMES, Entry, Source, normal, require_near, r
 from wfil.errors import WfilError
 from wfil.files import read_json
 
+SUFFIXES = (".json",)
 # Images with at least one object that is no crowd.
 WHOLE_SIZES = {"2014": (82081, 40137), "2017": (117266, 4952)}
 

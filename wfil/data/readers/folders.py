@@ -11,6 +11,7 @@ from wfil.data.source import Source, split_of
 from wfil.errors import WfilError
 from wfil.files import read_text
 
+SUFFIXES = (".txt", ".csv")
 IMAGE_FOLDERS = {"images", "image", "imgs", "img"}
 MASK_FOLDERS = {"masks", "mask", "labels", "annotations"}
 NAME_FILES = ("classes.txt", "labelmap.txt", "_classes.csv")

@@ -17,6 +17,7 @@ from wfil.data.source import Entry, Source, normal, require_near, require_size, 
 from wfil.errors import WfilError
 from wfil.files import read_json
 
+SUFFIXES = (".json",)
 LINE_WIDTH = 10
 POINT_RADIUS = 5
 

@@ -10,6 +10,7 @@ from wfil.data.source import SPLIT_NAMES, Source, normal
 from wfil.errors import WfilError
 from wfil.files import read_lines
 
+SUFFIXES = (".txt",)
 CLASSES = (
     "background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
     "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",

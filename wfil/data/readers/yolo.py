@@ -17,6 +17,8 @@ from wfil.data.source import Entry, Source, split_of
 from wfil.errors import WfilError
 from wfil.files import read_lines, read_yaml
 
+SUFFIXES = (".txt", ".yaml", ".yml")
+
 
 def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
     def inside(folder: str, file: Path) -> bool:

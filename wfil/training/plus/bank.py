@@ -29,7 +29,7 @@ def fit_bank(
     """`extra` adds the training images that show no base class, without their labels."""
     head = PlusHead(encoder.width, network, len(task.base))
     model = Segmenter(network, encoder, head, task.classes(learnt=0)).eval()
-    reader, training = Reader(frozen_copy(model, compute), compute), task.dataset.rows(task.training_part)
+    reader = Reader(frozen_copy(model, compute), compute)
 
     def view(row: int) -> tuple[Tensor, Frame]:
         inputs = whole_image(reader.working, task.dataset, row, cache)
@@ -37,15 +37,12 @@ def fit_bank(
 
     by_class = (_thinned(list(task.training_areas(label)), MIN_IMAGES_PER_CLASS) for label in task.base)
     rows = sorted(set(_thinned(task.base_rows, MAX_IMAGES)).union(*by_class))
-    others = _thinned(sorted(set(training) - set(task.base_rows)), MAX_IMAGES) if extra else []
+    training = task.dataset.rows(task.training_part) if extra else []
+    others = _thinned(sorted(set(training) - set(task.base_rows)), MAX_IMAGES)
     head.centre = reader.find_centre(view(row)[0] for row in _thinned(rows or others, CENTRE_IMAGES))
 
-    regions = joined(
-        [
-            head.bank.regions(),
-            *(reader.regions(*view(row), task.base_labels(row)) for row in track(rows, "Base images")),
-        ]
-    )
+    labelled = (reader.regions(*view(row), task.base_labels(row)) for row in track(rows, "Base images"))
+    regions = joined([head.bank.regions(), *labelled])
     if rows:
         head.base_classifier = fit_classifier(regions, len(model.classes), DECAY, BALANCE, iterations=40)
         reader.head.base_classifier = head.base_classifier.to(compute.device)

@@ -18,6 +18,8 @@ from wfil.model.segmenter import Segmenter
 
 REGIONS_PER_VIEW = 20
 
+View = tuple[Tensor, Frame, np.ndarray]  # Features [D, h, w], where the image lies in them, and its labels.
+
 
 class Example(NamedTuple):
     regions: Regions
@@ -59,7 +61,7 @@ class Reader:
         """Labelled as a base image would be: with the base classes that the model sees, and background."""
         return self.regions(features, frame, np.zeros((1, 1), np.uint8), range(1, len(self.head.base_classifier)))
 
-    def example(self, views: Iterable[tuple[Tensor, Frame, np.ndarray]], unlabelled: Collection[int] = ()) -> Example:
+    def example(self, views: Iterable[View], unlabelled: Collection[int] = ()) -> Example:
         """One labelled image, which may come in several tiles."""
         parts, shown = [], set()
         for features, frame, labels in views:
