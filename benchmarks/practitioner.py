@@ -7,8 +7,6 @@
 Examples are the workflow's supports at seed 0. Scores are on the validation images.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +19,7 @@ import torch
 from PIL import Image
 
 import wfil
+from benchmarks.speed.measure import cost_of_command
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
 from wfil.model.compute import Compute
@@ -72,15 +71,6 @@ def lessons(dataset, folder, *base_models):
         )
 
 
-def command(*arguments):
-    """Seconds, and peak memory in GiB."""
-    started = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "wfil", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.monotonic() - started, usage.ru_maxrss / 2**20
-
-
 @torch.no_grad()
 def bare_forward(sizes):
     """timm's own model on inputs of the same sizes, at the same precision."""
@@ -99,16 +89,18 @@ def speed(dataset, folder):
         write_examples(folder / "dog", dataset, supports_of(dataset, ["dog"], 5)[0], ["dog"]),
         folder / "model",
     )
-    print("wfil --help: {:.2f} s".format(min(command("--help")[0] for _ in range(3))))
-    print("wfil learn: {:.1f} s, {:.2f} GiB".format(*command("learn", examples, "-o", model)))
+    print("wfil --help: {:.2f} s".format(min(cost_of_command("--help")[0] for _ in range(3))))
+    print("wfil learn: {:.1f} s, {:.2f} GiB".format(*cost_of_command("learn", examples, "-o", model)))
     dataset.image(0).resize((8660, 5774)).save(folder / "large.jpg")
     print(
         "wfil predict, 50 megapixels: {:.1f} s, {:.2f} GiB".format(
-            *command("predict", model, folder / "large.jpg", "-o", folder / "a")
+            *cost_of_command("predict", model, folder / "large.jpg", "-o", folder / "a")
         )
     )
     rows = dataset.rows("validation")[:200]
-    seconds, _ = command("predict", model, *(dataset.root / dataset.name(row) for row in rows), "-o", folder / "b")
+    seconds, _ = cost_of_command(
+        "predict", model, *(dataset.root / dataset.name(row) for row in rows), "-o", folder / "b"
+    )
     ratio = seconds / bare_forward(np.array([dataset.size(row) for row in rows]))
     print(f"wfil predict, {len(rows)} images with start-up: {len(rows) / seconds:.1f}/s, {ratio:.2f}× the encoder")
 

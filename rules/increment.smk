@@ -4,6 +4,7 @@ rule step:
         pipeline.needs("step"),
     output:
         pipeline.done("step"),
+    priority: 1  # Steps wait for each other, so evaluations fill the cores that they leave.
     group:
         "chain"
     threads: pipeline.threads("step")

@@ -115,6 +115,27 @@ def test_more_examples_and_empty_masks_correct_a_known_class(model):
     assert confidence[1] < confidence[0]
 
 
+def test_a_lesson_encodes_each_image_once_if_memory_allows(monkeypatch):
+    passes = []
+
+    def counting_encoder(name, pretrained):
+        encoder = create_encoder(name)
+        encoder.stages[0].register_forward_hook(lambda *_: passes.append(1))
+        return encoder
+
+    def lesson():
+        torch.manual_seed(0)
+        model = wfil.learn(examples, encoder="test_vit", working_size=192)
+        return len(passes), model.held_out, model.predict(scene(9, [])[0]).tolist()
+
+    monkeypatch.setattr("wfil.use.api.create_encoder", counting_encoder)
+    examples = labelled("rust", ["=rust"], range(4))
+    count, *results = lesson()
+    passes.clear()
+    monkeypatch.setattr("wfil.use.encoded.MAX_BYTES", 0)
+    assert count == 4 and lesson() == (12, *results)
+
+
 def test_unlabelled_images_are_mined(model):
     labelled("pool", [], range(40, 50))
     run("learn", labelled("moss", ["moss <b>"], [4]), "--model", model, "--unlabelled", "pool/images", "-o", "second")

@@ -48,7 +48,7 @@ def test_a_full_disk_gives_an_error_and_no_table(project):
 
 
 def test_a_job_refuses_code_that_changed_while_it_waited(project):
-    project.edit("wfil/training/merge.py", "1 / (1 + rank_change)", "1 / (2 + rank_change)")
+    project.edit("wfil/training/merge_rules.py", "1 / (1 + rank_change)", "1 / (2 + rank_change)")
     project.run(TABLE, "-n")
     waiting = next(f for f in project.folder.glob("results/_store/step/*") if not (f / "done").exists())
     with pytest.raises(WfilError, match="code changed"):

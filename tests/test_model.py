@@ -82,6 +82,12 @@ def test_upsampling_is_bilinear_and_the_label_map_is_its_arg_max(cells, size, al
     assert_close(chosen, plain.amax(dim=0), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("fault", [torch.nan, torch.inf, -torch.inf])
+def test_diverged_scores_still_give_labels_so_that_training_lives_to_explain_them(fault):
+    scores = torch.randn(5, 40, 40).masked_fill(torch.rand(5, 40, 40) < 0.5, fault)
+    assert label_map(scores, Frame((90, 90), (90, 90), True), (90, 90)).max() < 5
+
+
 def test_a_tie_goes_to_the_first_class_and_a_hair_decides():
     scores, frame = torch.ones(250, 1, 1), Frame((9, 9), (9, 9), True)
     scores[:200] = 0

@@ -20,7 +20,7 @@ from wfil.model.update import Update
 from wfil.recipes import ABLATIONS
 from wfil.training.learner import Step
 from wfil.training.plus.bank import fit_bank
-from wfil.training.plus.examples import Example, Reader
+from wfil.training.plus.examples import Example, Reader, _cover
 from wfil.training.plus.teach import teach
 
 
@@ -100,6 +100,13 @@ def test_an_object_of_one_pixel_is_still_an_example(task, row, column):
     labels[row, column] = 1
     example = reader.example([(reader.features(inputs), inputs.frame, labels)])
     assert example.shown == {1} and 1 in example.regions.label
+
+
+@given(size=st.tuples(st.integers(1, 90), st.integers(1, 90)), rows=st.integers(1, 40), columns=st.integers(1, 40))
+def test_cover_is_adaptive_average_pooling(size, rows, columns):
+    mask = torch.rand(size) < 0.3
+    expected = torch.nn.functional.adaptive_avg_pool2d(mask[None].double(), (rows, columns))[0]
+    torch.testing.assert_close(_cover(mask.numpy(), rows, columns), expected)
 
 
 @given(size=st.integers(1, 400))

@@ -90,7 +90,7 @@ def test_moving_or_touching_data_and_editing_comments_runs_nothing(project):
     for file in [*project.folder.rglob("*.png"), *project.folder.glob("results/_store/index/*/*")]:
         file.touch()
     shutil.rmtree(project.folder / ".snakemake")
-    project.edit("wfil/training/step.py", "# Decay would", "# Weight decay would")
+    project.edit("wfil/training/step.py", "# Grow:", "# First, grow:")
     project.edit("wfil/training/loop.py", "The one training loop.", "The loop.")
     assert project.run(TABLE) == {}
     assert project.run(TABLE, "--config", "methods=[IL]") == {"step": 2, "evaluate": 2} | TABLES

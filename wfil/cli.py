@@ -8,7 +8,7 @@ import click
 
 from wfil.errors import WfilError, bullets
 from wfil.files import require_new, write_bytes
-from wfil.startup import long_lived_imports
+from wfil.startup import tuned_start
 
 if TYPE_CHECKING:
     from wfil.data.dataset import Dataset
@@ -127,7 +127,7 @@ def learn(
     require_new(output)
     if old and (encoder or working_size):
         raise click.UsageError("A model keeps its encoder and working size, so give those only without --model.")
-    with long_lived_imports():
+    with tuned_start():
         from wfil.use import api
 
     if old:
@@ -150,7 +150,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence:
 
     IMAGES are files or folders. An unreadable file is reported, and the rest are done.
     """
-    with long_lived_imports():
+    with tuned_start():
         from wfil.use import api
 
     failures = api.predict(model, images, output, min_confidence=min_confidence)
@@ -168,7 +168,7 @@ def evaluate(model: Path, data: Path, **options: Any) -> None:
 
     It uses the data's validation split, or all images if there is none. Classes are matched by name.
     """
-    with long_lived_imports():
+    with tuned_start():
         from wfil.use import api
 
     scores = api.load(model).evaluate(data, **options)
@@ -180,7 +180,7 @@ def evaluate(model: Path, data: Path, **options: Any) -> None:
 @click.argument("model", type=FILE)
 def info(model: Path) -> None:
     """Show a model's classes, encoder and working scale, and how each class was learnt."""
-    with long_lived_imports():
+    with tuned_start():
         from wfil.model.store import load_model
 
     loaded = load_model(model)
@@ -208,7 +208,7 @@ def info(model: Path) -> None:
 def export(model: Path, output: Path, shape: tuple[int, int]) -> None:
     """Write a model as ONNX, after checking it with onnxruntime."""
     require_new(output)
-    with long_lived_imports():
+    with tuned_start():
         from wfil.model.store import load_model
         from wfil.use.export import export_onnx
 

@@ -1,13 +1,22 @@
-"""Shortens the start and the end of a process that wfil owns."""
+"""Tunes a process that wfil owns: a command's or a job's. A program that imports wfil is left as it is."""
 
+import ctypes
 import gc
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+
 
 @contextmanager
-def long_lived_imports() -> Iterator[None]:
-    """torch and timm make a million objects that never become garbage. Scanning them takes 40% of a short command."""
+def tuned_start() -> Iterator[None]:
+    """Goes around the heavy imports."""
+    if sys.platform == "linux":
+        # glibc would return each large tensor's pages to the system, only to fault them in again for the next.
+        ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 256 << 20)
+    # What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command.
     gc.disable()
     try:
         yield

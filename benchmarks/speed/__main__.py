@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.speed import interfaces
-from benchmarks.speed.measure import cost_of_work, in_own_process
+from benchmarks.speed.measure import cost_of_work, in_own_process, relative_times
 from benchmarks.speed.peak import encoder_operations, matmul_peak
 from benchmarks.speed.stages import Plain, Wfil, prepared
 from benchmarks.speed.workload import RECIPES, Workload
@@ -58,7 +58,6 @@ ROWS = {
 }
 INTERFACES = {"Snakemake": interfaces.snakemake, "command line": interfaces.command_line, "Python": interfaces.python}
 AT_EQUAL_PRECISION = ("inference", "step")
-COLUMNS = ("workload", "interface", "stage", "seconds", "GiB", "plain: seconds", "GiB", "ratio", "note")
 
 
 @cache
@@ -73,6 +72,8 @@ def interface_costs(interface, workload):
 
 def cost_of(interface, key, workload):
     """None where the workload has no such stage."""
+    if not workload.model_file.exists():
+        in_own_process(workload.write)
     if interface != "engine":
         return interface_costs(interface, workload).get(key)
     if key == "cached_evaluation" and workload.experiment.base_encoder_share:
@@ -102,29 +103,48 @@ def print_rows(workload, only, peak):
     title = f"{workload.encoder}, {workload.classes}, {workload.size}"
     for interface, rows in ROWS.items():
         for stage, key, plain_stages in rows:
-            if not re.search(only, f"{title}, {interface}, {stage}"):
-                continue
-            if not workload.model_file.exists():
-                in_own_process(workload.write)
-            if cost := cost_of(interface, key, workload):
+            if re.search(only, f"{title}, {interface}, {stage}") and (cost := cost_of(interface, key, workload)):
                 cells = [f"{cost.seconds:.3f}", f"{cost.gib:.2f}", *plain_cells(cost, plain_stages, workload)]
-                remark = note(key, workload, peak) if interface == "engine" else ""
-                print(f"| {' | '.join([title, interface, stage, *cells, remark])} |", flush=True)
+                print_row(title, interface, stage, *cells, note(key, workload, peak) if interface == "engine" else "")
+
+
+def print_growth(workloads, only):
+    """What more classes add to the time and memory of the first workload."""
+    for stage, key, _ in ROWS["engine"]:
+        if "evaluation" not in key or not re.search(only, f"{workloads[0].encoder}, growth, {stage}"):
+            continue
+        if all(costs := [cost_of("engine", key, workload) for workload in workloads]):
+            times = in_own_process(relative_times, prepared, [(Wfil, key, workload, "auto") for workload in workloads])
+            growth = [(time - 1, cost.gib / costs[0].gib - 1) for time, cost in zip(times, costs, strict=True)]
+            print_row(workloads[0].encoder, stage, *(f"{share:+.0%}" for pair in growth[1:] for share in pair))
+
+
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_header(*columns):
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", default="", metavar="REGEX", help="such as 'ResNet-50, 21, small, engine'")
+    parser.add_argument("--only", default="", metavar="REGEX", help="such as 'ResNet-50, 21, small, engine' or growth")
     parser.add_argument("--random-weights", action="store_true", help="download nothing; the ranks are then higher")
     options, compute, peak = parser.parse_args(), Compute.choose(), in_own_process(matmul_peak)
-    print(f"{compute.device}, {torch.get_num_threads()} threads, {compute.dtype}, peak {peak / 1e9:.0f} GFLOP/s\n")
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
-    for encoder in RECIPES:
-        for classes, size in WORKLOADS:
-            with tempfile.TemporaryDirectory() as folder:
-                print_rows(
-                    Workload(encoder, classes, size, not options.random_weights, Path(folder)), options.only, peak
-                )
+    print(f"{compute.device}, {torch.get_num_threads()} threads, {compute.dtype}, peak {peak / 1e9:.0f} GFLOP/s")
+    with tempfile.TemporaryDirectory() as folder:
+        workloads = [
+            Workload(encoder, classes, size, not options.random_weights, Path(folder, f"{encoder}-{classes}-{size}"))
+            for encoder in RECIPES
+            for classes, size in WORKLOADS
+        ]
+        print_header("workload", "interface", "stage", "seconds", "GiB", "plain: seconds", "GiB", "ratio", "note")
+        for workload in workloads:
+            print_rows(workload, options.only, peak)
+        print_header("encoder", "stage", "21 to 81 classes: time", "memory", "21 to 250: time", "memory")
+        for encoder in RECIPES:
+            print_growth([each for each in workloads if each.encoder == encoder and each.size == "small"], options.only)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import psutil
 import torch
 
@@ -30,16 +31,27 @@ def peak_gib(process="self"):
     return int(found[1]) / 2**20 if found else 0
 
 
+def seconds_of(work):
+    started = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
 def fastest(work):
     """The best of two or more runs, or one long run."""
     times = []
     while len(times) < MAX_RUNS and sum(times) < (LONG_SECONDS if len(times) < 2 else ENOUGH_SECONDS):
-        started = time.perf_counter()
-        work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(time.perf_counter() - started)
+        times.append(seconds_of(work))
     return min(times)
+
+
+def relative_times(prepare, variants):
+    """Each variant's time over the first's. They take turns, so that a drift in the machine's speed hits all alike."""
+    works = [prepare(*arguments) for arguments in variants]
+    rounds = np.array([[seconds_of(work) for work in works] for _ in range(MAX_RUNS)])
+    return np.median(rounds / rounds[:, :1], axis=0)
 
 
 def in_own_process(function, *arguments):

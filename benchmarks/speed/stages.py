@@ -17,11 +17,11 @@ from wfil.model.labels import label_map
 from wfil.model.prototypes import PrototypeHead
 from wfil.recipes import StepRecipe
 from wfil.training.adapters import attach_adapters
-from wfil.training.base import base_batches, ready_for_base_training, sgd
+from wfil.training.base import base_batches, ready_for_base_training
 from wfil.training.batches import UNKNOWN, Sampler
 from wfil.training.feed import Cache, fill_cache, whole_image
 from wfil.training.learner import Step
-from wfil.training.loop import Run, fit
+from wfil.training.loop import Run, fit, sgd
 from wfil.training.loss import pop_loss
 from wfil.training.merge import merge
 from wfil.training.plus.bank import fit_bank

@@ -66,7 +66,7 @@ class Workload:
         return load_model(self.model_file)
 
     def write(self):
-        """The head's weights are random. Many classes then compete everywhere: the worst case for wfil's arg-max."""
+        """The head's weights are random."""
         for split, count in IMAGES.items():
             (self.data / split).mkdir(parents=True)
             for number in range(count):

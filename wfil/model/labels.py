@@ -1,7 +1,9 @@
 """The arg-max of upsampled scores, in time and memory that hardly grow with the number of classes.
 
-Shapes: C classes, h and w the grid, H and W the output.
+Shapes: C classes, h and w the grid, H and W the output, n the rows of a band.
 """
+
+from functools import reduce
 
 import numpy as np
 import torch
@@ -14,37 +16,40 @@ from wfil.model.resample import Frame, Size
 
 def label_map(scores: Tensor, frame: Frame, size: Size) -> Tensor:
     """[C, h, w] -> [H, W]"""
-    # On a GPU all classes stay in, since dropping some would make the host wait.
-    contenders = np.ones(scores.shape[:2], bool) if scores.is_cuda else _contenders(scores).numpy()
-    labels, columns = scores.new_empty(size, dtype=torch.uint8), frame.columns(scores, size).T
+    by_rows, columns = scores.transpose(0, 1).contiguous(), frame.columns(scores, size).T
     numbers = torch.arange(len(scores), dtype=torch.float32, device=scores.device)
+    # On a GPU all classes stay in, since dropping some would make the host wait.
+    contenders = np.ones(by_rows.shape[:2], bool) if scores.is_cuda else _contenders(by_rows, numbers)
+    labels = scores.new_empty(size, dtype=torch.uint8)
     with in_fp32(scores):
-        for pixels, cells, weights in frame.bands(scores, size, maps=max(contenders.sum(axis=0).max(), 1)):
-            classes = np.flatnonzero(contenders[:, cells.start : max(cells.stop - 1, cells.start + 1)].any(axis=1))
+        for pixels, cells, weights in frame.bands(scores, size, maps=contenders.sum(axis=1).max()):
+            classes = np.flatnonzero(contenders[cells.start : max(cells.stop - 1, cells.start + 1)].any(axis=0))
             if len(classes) == 1:
                 labels[pixels] = int(classes[0])
                 continue
             kept = slice(None) if len(classes) == len(scores) else classes
-            labels[pixels] = _best(weights @ (scores[kept, cells] @ columns), numbers[kept])
+            wide = (by_rows[cells, kept] @ columns).flatten(1)
+            labels[pixels] = _best((weights @ wide).unflatten(1, (len(classes), -1)), numbers[kept])
     return labels
 
 
 def _best(scores: Tensor, numbers: Tensor) -> Tensor:
-    """The lowest number among the classes that score highest. It overwrites `scores`.
+    """[n, C, W] -> [n, W]: the lowest number among the classes that score highest. It overwrites `scores`.
 
-    torch's own arg-max over a leading dimension is not vectorised, and takes about eight times as long.
+    torch's own arg-max over an inner dimension is not vectorised, and takes several times as long.
     """
-    trails = scores.sub_(scores.amax(dim=0)).sign_()  # 0 for the best, and −1 for the others.
-    return torch.sub(numbers[:, None, None], trails, alpha=256, out=trails).amin(dim=0)
+    trails = scores.sub_(scores.amax(dim=1, keepdim=True)).sign_()  # 0 for the best, and −1 for the others.
+    return torch.sub(numbers[:, None], trails, alpha=256, out=trails).amin(dim=1)
 
 
-def _contenders(scores: Tensor) -> Tensor:
-    """[C, h]: the classes that may win between a row of cells and the next.
+def _contenders(by_rows: Tensor, numbers: Tensor) -> np.ndarray:
+    """[h, C, w] -> [h, C]: the classes that may win between a row of cells and the next.
 
-    A pixel is a weighted mean of the four cells around it. So a class cannot win there if it trails the first cell's
-    winner at all four.
+    A pixel is a weighted mean of the four cells around it. So a class cannot win there if it trails one other class
+    at all four. The favourite, whose lowest score is the highest, rules out most.
     """
-    edged = F.pad(scores.contiguous(), (0, 1, 0, 1), mode="replicate")
-    winner = _best(edged[:, :-1, :-1].clone(), torch.arange(len(scores), dtype=torch.float32)).long()[None]
-    corners = (edged[:, :-1, :-1], edged[:, 1:, :-1], edged[:, :-1, 1:], edged[:, 1:, 1:])
-    return ~(torch.stack([(corner - corner.gather(0, winner)).amax(dim=2) for corner in corners]).amax(dim=0) < 0)
+    edged = F.pad(torch.cat([by_rows, by_rows[-1:]]), (0, 1), mode="replicate")
+    corners = (edged[:-1, :, :-1], edged[1:, :, :-1], edged[:-1, :, 1:], edged[1:, :, 1:])
+    favourite = _best(reduce(torch.minimum, corners), numbers).long()[:, None]
+    best_lead = reduce(torch.maximum, ((corner - corner.gather(1, favourite)).amax(dim=2) for corner in corners))
+    return ~(best_lead < 0).numpy()

@@ -32,7 +32,7 @@ def refine(probabilities: Tensor, pixels: Tensor, corners_aligned: bool) -> Tens
         for weight, shifted in zip(weights, _neighbours(current), strict=True):
             total.addcmul_(shifted, weight)
         current = total
-    return fine.index_copy(0, strongest, current)
+    return fine.index_copy_(0, strongest, current)
 
 
 def _neighbours(maps: Tensor) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""The model file: all weights, the classes' names, the preprocessing and a format version. docs/models.md has more."""
+"""The model file: all weights, the classes' names, the preprocessing and a format version. See docs/commands.md."""
 
 from dataclasses import asdict
 from pathlib import Path

@@ -16,14 +16,10 @@ from wfil.model.segmenter import Lesson, Segmenter
 from wfil.recipes import BaseRecipe, Network
 from wfil.training.batches import Examples, Sampler, cycled, stacked
 from wfil.training.feed import Cache
-from wfil.training.loop import Run, fit
+from wfil.training.loop import Run, fit, sgd
 from wfil.training.loss import pop_loss
 
 DECAY_POWER = 0.9
-
-
-def sgd(groups: list[dict[str, Any]], rate: float) -> torch.optim.SGD:
-    return torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=1e-4, fused=True)
 
 
 def train_base(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +25,10 @@ class Run:
 
     compute: Compute
     checkpoint: Checkpoint | None = None
+
+
+def sgd(groups: list[dict[str, Any]], rate: float) -> torch.optim.SGD:
+    return torch.optim.SGD(groups, rate, momentum=0.9, weight_decay=1e-4, fused=True)
 
 
 def fit(

@@ -16,10 +16,9 @@ from wfil.model.segmenter import Segmenter
 from wfil.model.update import Update
 from wfil.recipes import METHODS
 from wfil.training.adapters import attach_adapters
-from wfil.training.base import sgd
 from wfil.training.batches import UNKNOWN, Examples, Sampler, cycled, stacked
 from wfil.training.learner import Step
-from wfil.training.loop import fit
+from wfil.training.loop import fit, sgd
 from wfil.training.loss import pop_loss
 from wfil.training.merge import merge
 
@@ -34,24 +33,27 @@ def learn_step(model: Segmenter, step: Step) -> Update:
             f"base_model was made by wfil-plus, and {step.method} needs POP's head. Set methods=[wfil-plus]."
         )
 
+    # Grow: one orthonormal prototype for each new class.
     head.grow(len(step.new_classes(model)))
     head.novel_scorer.requires_grad_(True)
     trained = {name: weight for name, weight in head.named_parameters() if weight.requires_grad}
 
+    # Factorise: W ≈ B₀A₀, at the rank that τ gives.
     adapters = {}
     if switches.adapters != "none":
         adapters = attach_adapters(working.encoder, model.encoder, switches.adapters, adapting)
-    # Decay would pull ΔW toward −B₀A₀ rather than toward zero.
+
+    # Train: the novel prototypes, their scorer, B and A. Decay would pull ΔW toward −B₀A₀ rather than toward zero.
     factors = [factor for adapter in adapters.values() for factor in (adapter.b, adapter.a)]
     groups: list[dict[str, Any]] = [
         {"params": list(trained.values())},
         {"params": factors, "lr": adapting.adapter_rate, "weight_decay": 0},
     ]
-
     batch_at = paired_batches(Sampler(working, step.task.dataset, recipe, step.cache), step)
     iterations = -(-recipe.step_epochs * sum(map(len, step.supports)) // recipe.step_batch)
     fit(working, sgd(groups, recipe.step_rate), batch_at, partial(pop_loss, working), iterations, step.run)
 
+    # Merge: W ← W + δ·ΔW.
     changed = {name: weight.detach().cpu() for name, weight in trained.items()}
     rule = adapting.merge_rule if switches.scaled_merge else "full"
     return step.update(model, changed, *merge(adapters, model.encoder, rule, adapting.rank_threshold))

@@ -37,6 +37,7 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
         raise WfilError("Export needs three more packages: pip install onnx onnxscript onnxruntime")
     import onnx
     import onnxruntime
+    from onnxscript import optimizer
 
     graph = _Graph(frozen_copy(model, Compute(torch.device("cpu"), torch.float32)), shape).eval()
     blotches = Image.fromarray(np.random.default_rng(0).integers(256, size=(6, 6, 3), dtype=np.uint8))
@@ -50,8 +51,11 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
             input_names=["image"],
             output_names=["labels", "probabilities"],
             verbose=False,
+            optimize=False,  # Its pattern search takes half a minute, and runtimes do their own.
         )
     assert program
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     proto = program.model_proto
     for node in proto.graph.node:  # The exporter notes stack traces, with this computer's paths.
         del node.metadata_props[:]

@@ -12,18 +12,15 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from wfil.errors import WfilError
-from wfil.startup import long_lived_imports
+from wfil.startup import tuned_start
 
 # wfil itself is left out: each job imports its code afresh, and checks it against its key.
 PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "filelock", "pydantic.main"]
-# glibc would return each large tensor's pages to the system, only to fault them in again for the next.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 def launch(function: str, *arguments: Any, forked: bool) -> None:
     """`function` is `module:name`. A WfilError in the child is raised again here."""
     multiprocessing.set_forkserver_preload(PRELOADED)
-    os.environ |= KEEP_FREED_MEMORY | os.environ
     context: Any = multiprocessing.get_context("forkserver" if forked else "spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(function, arguments, sender))
@@ -47,7 +44,7 @@ def launch(function: str, *arguments: Any, forked: bool) -> None:
 def _child(function: str, arguments: tuple[Any, ...], sender: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        with long_lived_imports():
+        with tuned_start():
             work = pkgutil.resolve_name(function)
         work(*arguments)
         sender.send(None)

@@ -100,7 +100,9 @@ class Pipeline:
         return Job.load(self._store / kind / wildcards.key)
 
     def _input_files(self, job: Job) -> list[str]:
-        inputs = (Job.load(job.input(role)) for role in job.inputs)
+        # Only a cluster needs a chain's jobs in single file. Here, an evaluation can run beside the next step.
+        roles = [role for role in job.inputs if role != "previous" or not self._workflow.local_exec]
+        inputs = (Job.load(job.input(role)) for role in roles)
         return [str(other.published[0] if other.published else other.folder / DONE) for other in inputs]
 
     def threads(self, kind: str) -> Callable[[Any], int]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -71,7 +72,14 @@ class Reader:
 
 
 def _present(labels: np.ndarray) -> list[int]:
-    return torch.tensor(labels).flatten().bincount().nonzero()[:, 0].tolist()
+    return np.flatnonzero(Image.fromarray(labels).histogram()).tolist()
+
+
+def _cover(mask: np.ndarray, rows: int, columns: int) -> Tensor:
+    """Adaptive average pooling, a band at a time: a large photo's mask would be slow to turn into floats."""
+    bands = (mask[row * len(mask) // rows : -(-(row + 1) * len(mask) // rows)] for row in range(rows))
+    shares = np.stack([band.view(np.uint8).sum(axis=0, dtype=np.uint32) / len(band) for band in bands])
+    return F.adaptive_avg_pool1d(torch.from_numpy(shares), columns)
 
 
 def _patch_labels(labels: np.ndarray, frame: Frame, features: Tensor) -> Tensor:
@@ -82,8 +90,6 @@ def _patch_labels(labels: np.ndarray, frame: Frame, features: Tensor) -> Tensor:
         for cells, content, padded in zip(grid, frame.content, frame.padded, strict=True)
     )
     present = _present(labels)
-    cover = torch.cat(
-        [F.adaptive_avg_pool2d(torch.from_numpy(labels == label)[None].float(), (rows, columns)) for label in present]
-    )
+    cover = torch.stack([_cover(labels == label, rows, columns) for label in present])
     chosen = torch.tensor(present)[(cover / cover.amax(dim=(1, 2), keepdim=True)).argmax(dim=0)]
     return F.pad(chosen, (0, grid[1] - columns, 0, grid[0] - rows), value=IGNORE).flatten()
