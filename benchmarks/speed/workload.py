@@ -25,7 +25,8 @@ SIZES = {"small": (500, 375), "large": (4000, 3000)}
 IMAGES = {"train": 2, "val": 4}
 OBJECTS = 5
 # One iteration on two images, in base training and in the step alike.
-SHORT = {"base_epochs": 1, "base_batch": 2, "step_epochs": 1, "step_batch": 1, "methods": ["WFIL"], "increments": [1]}
+SHORT = {"base_epochs": 1, "base_batch": 2, "step_epochs": 1, "step_batch": 1}
+ONE_STEP = {"methods": ["WFIL"], "increments": [1], "seeds": [0]}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Workload:
     @property
     def settings(self):
         own = {"root": str(self.data), "novel": self.names[-1:], "pretrained": self.pretrained}
-        return {"extends": RECIPES[self.encoder], "threads": 64, "cpu_alternative": None} | SHORT | own
+        return {"extends": RECIPES[self.encoder], "threads": 64, "cpu_alternative": None} | SHORT | ONE_STEP | own
 
     @property
     def experiment(self):
