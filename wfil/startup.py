@@ -1,4 +1,4 @@
-"""Tunes a process that wfil owns: a command's or a job's. A program that imports wfil is left as it is."""
+"""Tunes the process that wfil runs in."""
 
 import ctypes
 import gc
@@ -9,13 +9,17 @@ from contextlib import contextmanager
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
 
 
-@contextmanager
-def tuned_start() -> Iterator[None]:
-    """Goes around the heavy imports."""
+def keep_freed_memory() -> None:
+    """glibc would return each large tensor's pages to the system, only to fault them in again for the next."""
     if sys.platform == "linux":
-        # glibc would return each large tensor's pages to the system, only to fault them in again for the next.
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 32 << 20)
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextmanager
+def tuned_start() -> Iterator[None]:
+    """Goes around the heavy imports of a process that wfil owns: a command's or a job's."""
+    keep_freed_memory()
     # What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command.
     gc.disable()
     try:

@@ -16,6 +16,7 @@ from wfil.model.freeze import frozen_copy
 from wfil.model.labels import label_map
 from wfil.model.prototypes import PrototypeHead
 from wfil.recipes import StepRecipe
+from wfil.startup import keep_freed_memory
 from wfil.training.adapters import attach_adapters
 from wfil.training.base import base_batches, ready_for_base_training
 from wfil.training.batches import UNKNOWN, Sampler
@@ -29,6 +30,7 @@ from wfil.training.step import paired_batches
 
 
 def prepared(way, stage, workload, precision):
+    keep_freed_memory()  # As in each of wfil's interfaces. The plain formulation gains from it too.
     return getattr(way(workload, Compute.choose(precision)), stage)()
 
 

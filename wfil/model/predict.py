@@ -14,12 +14,14 @@ from wfil.model.labels import label_map
 from wfil.model.resample import Size
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tile, tiles
+from wfil.startup import keep_freed_memory
 
 MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
 
 
 class Predictor:
     def __init__(self, model: Segmenter, compute: Compute) -> None:
+        keep_freed_memory()
         self.model, self.compute = frozen_copy(model, compute), compute
 
     def labels(self, image: Image.Image, min_confidence: float = 0) -> np.ndarray:
