@@ -17,7 +17,7 @@ from wfil.training.plus.linear import fit_classifier
 
 MAX_SUPPORT_REGIONS = 4000
 SUPPORT_WEIGHT = 30.0  # Of a support's patch, against a base image's.
-WHITENING = 0.3  # How far matching discounts what the supports' surroundings look like.
+WHITENING = 0.15  # How far matching discounts what the supports' surroundings look like.
 MATCH_QUANTILE = 0.975  # A match is closer to its prototype than this share of random pairs are to each other.
 DOUBT = 0.4  # Regions between this share of the match threshold and the threshold sit out the first round.
 CONFIDENT, PLAUSIBLE = 0.8, 0.3  # In later rounds, the probability that changes a label, and the one that keeps it.
@@ -61,15 +61,16 @@ def _refit(head: PlusHead, without: str | None) -> None:
 
     decay, balance = WITH_BANK if has_bank else WITHOUT_BANK
     score, best = closeness.masked_fill(~hidden, -1).max(dim=1)
-    found, kept = score > 1, score < DOUBT
+    found, kept, classifiers = score > 1, score < DOUBT, []
     for _ in range(ROUNDS if hidden.any() else 1):
         used = kept & ~found if without == "mining" else kept | found
         mined = regions._replace(label=best.where(found, regions.label)).take(used)
-        classifier = fit_classifier(mined, classes, min(decay / len(label), MAX_DECAY), balance, iterations=20)
-        probabilities = logits(classifier, regions.direction).softmax(dim=1)
+        classifiers.append(fit_classifier(mined, classes, min(decay / len(label), MAX_DECAY), balance, iterations=20))
+        probabilities = logits(classifiers[-1], regions.direction).softmax(dim=1)
         score, best = (probabilities * hidden).max(dim=1)
         found, kept = score > CONFIDENT, ~hidden.any(dim=1) | (probabilities.gather(1, label)[:, 0] > PLAUSIBLE)
 
+    classifier = torch.stack(classifiers).mean(dim=0)  # Steadier than the last round, which has fed on its own errors.
     if has_bank and without != "prototypes":  # The threshold needs random pairs, which a few supports cannot give.
         prototypes = PROTOTYPE_WEIGHT * prototypes
         prototypes[:, -1] += FEW_SHOT_BIAS / head.examples.clamp(min=1)
