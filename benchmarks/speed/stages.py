@@ -51,6 +51,9 @@ class Stages:
         optimiser = sgd([{"params": [weight for weight in model.parameters() if weight.requires_grad]}], 1e-6)
         return partial(fit, model, optimiser, batch_at, loss_of, 1, Run(self.compute))
 
+    def adapters(self):
+        return self.factorise
+
     def without_training(self, work):
         return torch.no_grad()(self.compute.autocast()(work))
 
@@ -89,9 +92,6 @@ class Wfil(Stages):
         working = frozen_copy(self.model, self.compute)
         return working, attach_adapters(working.encoder, self.model.encoder, "svd", self.recipe)
 
-    def adapters(self):
-        return self.factorise
-
     def step(self):
         working, _ = self.factorise()
         working.head.novel_prototypes.requires_grad_(True)
@@ -100,7 +100,9 @@ class Wfil(Stages):
         return self.one_iteration(working, batch_at, partial(pop_loss, working))
 
     def merge(self):
-        return partial(merge, self.factorise()[1], self.model.encoder, "scaled", self.recipe.rank_threshold)
+        return partial(
+            merge, self.factorise()[1], self.model.encoder, self.recipe.merge_rule, self.recipe.rank_threshold
+        )
 
     def evaluation(self):
         return partial(score, self.model, self.task, self.compute)
@@ -155,9 +157,6 @@ class Plain(Stages):
         reference = self.reference()
         reference.adapt(self.recipe.rank_threshold, self.recipe.adapted_blocks)
         return reference
-
-    def adapters(self):
-        return self.factorise
 
     def step(self):
         reference = self.factorise()
