@@ -164,6 +164,20 @@ def test_nothing_is_overwritten(model):
     assert Path(model).read_bytes() == before
 
 
+@pytest.mark.parametrize("change", ["other photos", "corrected mask", "mistyped input"])
+def test_predict_replaces_no_mask_that_it_could_not_make_again(model, change):
+    photo, mask = "rust/images/private-0.png", Path("out/masks/private-0.png")
+    run("predict", model, photo, "-o", "out")
+    if change == "other photos":
+        Image.fromarray(scene(9, [])[0]).save(photo)
+    if change == "corrected mask":
+        Image.new("L", (128, 96)).save(mask)
+    before = {path: path.read_bytes() for path in Path("out").rglob("*.*")}
+    given = photo.replace("images", "imagse") if change == "mistyped input" else photo
+    assert str(mask) in run("predict", model, given, "-o", "out", code=1)
+    assert {path: path.read_bytes() for path in Path("out").rglob("*.*")} == before
+
+
 def test_a_class_without_an_example_is_named(caplog):
     Path(labelled("rust", ["=rust"], range(2)), "classes.txt").write_text("background\n=rust\nsoot")
     assert "shows soot" in run("learn", "rust", "--only", "soot", "-o", "model", *SMALL, code=1)

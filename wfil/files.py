@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import StringIO
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -80,13 +81,16 @@ def write_json(path: Path, content: Any) -> None:
     write_bytes(path, json.dumps(content, indent=1).encode())
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    with replacing(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, columns, lineterminator="\n")
-        writer.writeheader()
-        for row in rows:
-            writer.writerow({column: _as_text(value) for column, value in row.items()})
+    writer = csv.DictWriter(text := StringIO(), columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _as_text(value) for column, value in row.items()} for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    write_bytes(path, csv_bytes(columns, rows))
 
 
 def _as_text(value: Any) -> Any:
