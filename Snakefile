@@ -39,5 +39,9 @@ onstart:
     pipeline.start()
 
 
+onsuccess:
+    pipeline.finish()
+
+
 onerror:
     pipeline.explain_failure()

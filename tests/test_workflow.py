@@ -161,3 +161,23 @@ def test_prune_removes_only_what_no_experiment_uses(project, monkeypatch):
     assert "WFIL-2" in CliRunner().invoke(main, ["prune"], input="n").output and len(project.stages("step")) == 3
     CliRunner().invoke(main, ["prune", "--yes"])
     assert project.run(TABLE, "-n") == {"step": 2, "evaluate": 2} | TABLES
+
+
+def test_prune_keeps_all_that_a_failed_run_may_still_need(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    (project.folder / "results/tiny/model.safetensors").unlink()
+    project.error(TABLE, "results/tiny/model.safetensors", "--config", "novel=[red stripde]")
+    CliRunner().invoke(main, ["prune", "--yes"], catch_exceptions=False)
+    assert project.run(TABLE, "-n") == TABLES
+
+
+def test_prune_keeps_the_outside_store_of_a_renamed_project(fresh, tmp_path_factory, monkeypatch):
+    outside = tmp_path_factory.mktemp("outside")
+    project = fresh.copy_to(outside / "before")
+    with (project.folder / "config.yaml").open("a") as config:
+        config.write(f"cache_dir: {outside / 'store'}\n")
+    project.run(TABLE, "--config", "methods=[POP]")
+    project.folder = project.folder.rename(outside / "after")
+    monkeypatch.chdir(project.folder)
+    assert "Every stored stage is in use" in CliRunner().invoke(main, ["prune", "--yes"]).output
+    assert project.run(TABLE, "-n", "--config", "methods=[POP]") == {}

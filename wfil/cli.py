@@ -262,15 +262,16 @@ def shapes(folder: Path, count: int, seed: int) -> None:
 
 
 @main.command()
-@click.option("--cache-dir", type=FOLDER, default="results/_store", show_default=True, help="The workflow's cache_dir.")
+@click.option("--cache-dir", type=FOLDER, help="The workflow's cache_dir. The default is config.yaml's.")
 @click.option("--yes", is_flag=True, help="Remove without asking.")
-def prune(cache_dir: Path, yes: bool) -> None:
+def prune(cache_dir: Path | None, yes: bool) -> None:
     """List, then remove, the stored stages that no experiment uses."""
     from wfil.workflow.job import Job
+    from wfil.workflow.project import configured_store
     from wfil.workflow.prune import lock_results, unused_stages
 
     with lock_results():
-        folders = unused_stages(cache_dir)
+        folders = unused_stages(cache_dir or configured_store())
         sizes = [sum(file.stat().st_size for file in folder.rglob("*")) / 1e6 for folder in folders]
         for folder, size in zip(folders, sizes, strict=True):
             click.echo(f"{size:9.1f} MB  {folder}  {Job.load(folder).title}")

@@ -141,6 +141,10 @@ class Pipeline:
             for name in self._targets:
                 self._warn_if_slow(name)
 
+    def finish(self) -> None:
+        for stage in self._planned.values():
+            claim(Job.load(self._store / stage.name), finished=True)
+
     def explain_failure(self) -> None:
         """Repeats the cause last, where it is seen, even if the job ran on another computer."""
         failures = (self._store / name / FAILURE for name in sorted(self._frozen))

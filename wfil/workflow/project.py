@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 import yaml
 
+from wfil.files import read_yaml
+
 CONFIG = Path("config.yaml")
 
 
@@ -29,3 +31,8 @@ def starting_config(name: str, experiment: dict[str, Any]) -> str:
     return (
         f"# Any setting of docs/settings.md can be added. Run it with: wfil run results/{name}/report.html\n{settings}"
     )
+
+
+def configured_store() -> Path:
+    config = read_yaml(CONFIG) if CONFIG.exists() else None
+    return Path(str((config or {}).get("cache_dir", "results/_store"))).expanduser()

@@ -1,16 +1,17 @@
 """Which stored stages the experiments still use, and the lock that keeps two runs out of one folder."""
 
-import json
 import os
 from pathlib import Path
 
 from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from wfil.errors import WfilError
-from wfil.files import write_json
+from wfil.files import read_json, write_json
 from wfil.workflow.hashing import digest
 from wfil.workflow.job import JOB, Job
 from wfil.workflow.targets import RESULTS
+
+WANTED = ".wanted.json"  # In each experiment's folder, so it moves with the project.
 
 
 def lock_results() -> AcquireReturnProxy:
@@ -22,22 +23,30 @@ def lock_results() -> AcquireReturnProxy:
         raise WfilError(f"Another run is using {RESULTS.resolve()}. Wait for it to end, or stop it.") from None
 
 
-def claim(job: Job) -> None:
-    """Notes in the store that an experiment wants this job, so that even an unfinished run's stages are kept."""
+def claim(job: Job, finished: bool = False) -> None:
+    """Keeps the stages that a file needs. Those of its earlier requests are given up only once it is finished."""
     target = job.published[0]
-    target.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.path.relpath(target.parent.resolve(), job.store.resolve())
-    content = {"folder": folder, "job": f"{job.kind}/{job.folder.name}"}
-    write_json(job.store / "claims" / f"{digest([folder, target.name])}.json", content)
+    wanted = read_json(path) if (path := target.with_name(WANTED)).exists() else {}
+    earlier = [] if finished else wanted.get(target.name, [])
+    write_json(path, wanted | {target.name: sorted({*earlier, f"{job.kind}/{job.folder.name}"})})
+    _tell_store(job.store)
 
 
 def unused_stages(store: Path) -> list[Path]:
-    """The stages that the latest request for no file needs. Deleting an experiment's folder gives up its requests."""
-    claims = [json.loads(file.read_bytes()) for file in store.glob("claims/*.json")]
-    waiting = [store / claim["job"] for claim in claims if (store / claim["folder"]).is_dir()]
+    """Deleting an experiment's folder gives up its stages. Other projects keep all that they last claimed."""
+    _tell_store(store)
+    waiting = [store / name for file in store.glob("claims/*.json") for name in read_json(file)["stages"]]
     used = set()
     while waiting:
         if (folder := waiting.pop()) not in used and (folder / JOB).exists():
             used.add(folder)
             waiting += [store / name for name in Job.load(folder).inputs.values()]
     return sorted({file.parent for file in store.glob(f"*/*/{JOB}")} - used)
+
+
+def _tell_store(store: Path) -> None:
+    project = os.path.relpath(RESULTS.resolve(), store.resolve())
+    # A new project in the place of a moved one must not inherit its claim, and so give it up.
+    identity = [project] if project == ".." else [project, RESULTS.stat().st_ino]
+    stages = [name for file in RESULTS.glob(f"*/{WANTED}") for names in read_json(file).values() for name in names]
+    write_json(store / "claims" / f"{digest(identity)}.json", {"project": project, "stages": stages})
