@@ -1,6 +1,7 @@
 # Ask for a file of an experiment in config.yaml, such as results/pascal/table1.csv. docs/workflow.md lists them.
 from pathlib import Path
 
+from wfil.files import read_yaml
 from wfil.workflow.pipeline import Pipeline
 from wfil.workflow.settings import EXPERIMENT_NAME
 
@@ -15,21 +16,36 @@ if Path("config.yaml").exists() and not Path.cwd().samefile(workflow.basedir):
 
 
 pipeline = Pipeline(workflow)
+BUILT_IN = read_yaml(Path(workflow.basedir, "config.yaml"))["experiments"]
+OWN_EXPERIMENTS = [name for name in config["experiments"] if name not in BUILT_IN]
+# Each folder in the store ends in a key: a hash of the settings, inputs and code that decide what it holds.
+STORE = pipeline.inputs.store.path
+# needs("base", "model.safetensors") is that file of the job which the plan gives the role "base".
+needs = pipeline.inputs.needs
+allowed_threads = lambda wildcards: pipeline.inputs.spec(wildcards).options["threads"]
 
 
 wildcard_constraints:
     experiment=EXPERIMENT_NAME,
     key="[0-9a-f]{16}",
+    learner=r"\w+",
+    method="[^/]+",
+    increment=r"\d+|all",
+    fold=r"\d+",
+    seed=r"\d+",
+    step=r"\d+",
+    number=r"\d+",
+    which="model|base",
 
 
 rule all:
     default_target: True
     input:
-        "results/demo/table1.csv",
+        expand("results/{experiment}/table1.csv", experiment=OWN_EXPERIMENTS or "demo"),
 
 
 include: "rules/data.smk"  # images and labels, checked and indexed; supports
-include: "rules/base.smk"  # weights, cached features, the base model
+include: "rules/base.smk"  # weights, cached features, base models
 include: "rules/increment.smk"  # one step for each subset of classes
 include: "rules/evaluate.smk"  # scores after each step
 include: "rules/report.smk"  # tables, the sweep, the report and the model

@@ -3,7 +3,7 @@
 
 datasets:
   demo:
-    generate: {training_images: 800, validation_images: 200}
+    generate: {training_images: 800, validation_images: 100}
 
   # Downloaded, unless voc_root points at a copy.
   voc:
@@ -46,9 +46,10 @@ experiments:
   # Generated shapes and a small network. Needs no download, and suits any CPU.
   demo:
     dataset: demo
-    fold_classes: base
+    fold_classes: novel
     folds: [0, 1]
     seeds: [0]
+    increments: [3]
     encoder: test_resnet
     pretrained: false
     width: 48
@@ -57,10 +58,11 @@ experiments:
     scale_range: [1.1, 1.5]
     label_stride: 2
     min_area: 500
-    base_epochs: 12
+    base_epochs: 9
     base_rate: 0.05
     base_encoder_share: 1
-    step_epochs: 20
+    step_epochs: 60
+    adapter_rate: 0.003
     threads: 1
 
   # The paper's recipe on Pascal VOC: 5 base classes, then 15 novel ones. Needs a GPU.

@@ -23,9 +23,9 @@ from benchmarks.speed.measure import cost_of_command
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
 from wfil.model.compute import Compute
-from wfil.recipes import StepRecipe
-from wfil.use.api import DEFAULT_ENCODER
-from wfil.use.data import opened
+from wfil.settings import StepSettings
+from wfil.api import DEFAULT_ENCODER
+from wfil.data.folder import opened
 from wfil.use.evaluate import named_iou, relabelling
 
 
@@ -42,7 +42,7 @@ def write_examples(folder, dataset, rows, names):
 
 
 def supports_of(dataset, names, shots):
-    return draw_supports(Task(dataset, names), shots, 0, StepRecipe().min_area)
+    return draw_supports(Task(dataset, names), shots, 0, StepSettings().min_area)
 
 
 def one_class(dataset, folder):

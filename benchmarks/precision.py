@@ -13,7 +13,7 @@ from wfil.evaluation.metrics import class_iou
 from wfil.evaluation.score import score
 from wfil.model.compute import Compute
 from wfil.model.store import load_model
-from wfil.use.data import opened
+from wfil.data.folder import opened
 
 
 def main(model_file, root):

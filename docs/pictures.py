@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import wfil
 from wfil.data.demo import HUES, write_scenes
-from wfil.use.data import opened
+from wfil.data.folder import opened
 from wfil.workflow.settings import Config
 from wfil.workflow.targets import Targets
 

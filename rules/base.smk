@@ -1,69 +1,85 @@
+WEIGHTS = STORE / "weights-{key}"
+GIVEN = STORE / "given-{key}"
+FEATURES = STORE / "features-{key}"
+BASE = STORE / "base-{learner}-{key}/fold{fold}"
+
+
 rule weights:
-    """The encoder's first weights, fetched on the submitting host."""
-    input:
-        pipeline.needs("weights"),
+    """The encoder's first weights, fetched on the submitting host so that no later job needs a network."""
     output:
-        pipeline.done("weights"),
+        model=WEIGHTS / "model.safetensors",
+        record=WEIGHTS / "record.json",
+    log:
+        WEIGHTS / "log.txt",
+    benchmark:
+        WEIGHTS / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("weights"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
-
-
-rule features:
-    """A frozen encoder's output, shared by all folds, methods and steps."""
-    input:
-        pipeline.needs("features"),
-    output:
-        pipeline.done("features"),
-    threads: pipeline.threads("features")
-    resources:
-        gpu=1,
-        mem_mb=16000,
-        runtime=pipeline.minutes("features"),
-    run:
-        pipeline.run(output, threads)
-
-
-rule base:
-    """One fold's base model, shared by the paper's methods and all seeds."""
-    input:
-        pipeline.needs("base"),
-    output:
-        pipeline.done("base"),
-    threads: pipeline.threads("base")
-    resources:
-        gpu=1,
-        mem_mb=16000,
-        runtime=pipeline.minutes("base"),
-    run:
-        pipeline.run(output, threads)
-
-
-rule bank:
-    """One fold's base model for wfil-plus, shared by all seeds."""
-    input:
-        pipeline.needs("bank"),
-    output:
-        pipeline.done("bank"),
-    threads: pipeline.threads("bank")
-    resources:
-        gpu=1,
-        mem_mb=16000,
-        runtime=pipeline.minutes("bank"),
-    run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule adopt:
     """A given base_model, checked against the fold."""
     input:
-        pipeline.needs("adopt"),
+        index=needs("index", "index.sqlite"),
     output:
-        pipeline.done("adopt"),
+        model=GIVEN / "model.safetensors",
+        record=GIVEN / "record.json",
+    log:
+        GIVEN / "log.txt",
+    benchmark:
+        GIVEN / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("adopt"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+
+
+rule features:
+    """A frozen encoder's output, shared by all folds, methods and steps."""
+    input:
+        data=needs("data", "data"),
+        index=needs("index", "index.sqlite"),
+        start=needs("start", "model.safetensors"),
+        supports=needs("supports", "supports.json"),
+    output:
+        features=directory(FEATURES / "features"),
+        record=FEATURES / "record.json",
+    log:
+        FEATURES / "log.txt",
+    benchmark:
+        FEATURES / "benchmark.tsv"
+    threads: allowed_threads
+    resources:
+        gpu=1,
+        mem_mb=16000,
+        attempt=pipeline.attempt,
+    run:
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+
+
+rule base:
+    """One learner's base model for one fold. It waits for the supports, whose drawing checks the fold."""
+    input:
+        data=needs("data", "data"),
+        index=needs("index", "index.sqlite"),
+        features=needs("features", "features"),
+        start=needs("start", "model.safetensors"),
+        supports=needs("supports", "supports.json"),
+    output:
+        model=BASE / "model.safetensors",
+        record=BASE / "record.json",
+    log:
+        BASE / "log.txt",
+    benchmark:
+        BASE / "benchmark.tsv"
+    threads: allowed_threads
+    resources:
+        gpu=1,
+        mem_mb=16000,
+        attempt=pipeline.attempt,
+    run:
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)

@@ -1,65 +1,94 @@
+DOWNLOAD = STORE / "download-{key}"
+UNPACKED = STORE / "unpacked-{key}"
+GENERATED = STORE / "generated-{key}"
+INDEX = STORE / "index-{key}"
+SUPPORTS = STORE / "supports-{key}/fold{fold}/seed{seed}"
+
+
 rule download:
-    """Runs on the submitting host, since compute nodes often have no network."""
-    input:
-        pipeline.needs("download"),
+    """One archive. It runs on the submitting host, since compute nodes often have no network."""
     output:
-        pipeline.done("download"),
+        archive=DOWNLOAD / "archive",
+        record=DOWNLOAD / "record.json",
+    log:
+        DOWNLOAD / "log.txt",
+    benchmark:
+        DOWNLOAD / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("download"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule unpack:
     """The official archives, with Pascal's trainaug derived from them."""
     input:
-        pipeline.needs("unpack"),
+        archives=needs("archives", "archive"),
     output:
-        pipeline.done("unpack"),
+        data=directory(UNPACKED / "data"),
+        record=UNPACKED / "record.json",
+    log:
+        UNPACKED / "log.txt",
+    benchmark:
+        UNPACKED / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("unpack"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule generate:
     """The demo's shapes."""
-    input:
-        pipeline.needs("generate"),
     output:
-        pipeline.done("generate"),
+        data=directory(GENERATED / "data"),
+        record=GENERATED / "record.json",
+    log:
+        GENERATED / "log.txt",
+    benchmark:
+        GENERATED / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("generate"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule index:
-    """Checks every file, and stores the labels in one form."""
+    """Checks every file, and stores the labels in one form. A user's own data is in the key, by its content."""
     input:
-        pipeline.needs("index"),
+        data=needs("data", "data"),
     output:
-        pipeline.done("index"),
-    threads: pipeline.threads("index")
+        index=INDEX / "index.sqlite",
+        record=INDEX / "record.json",
+    log:
+        INDEX / "log.txt",
+    benchmark:
+        INDEX / "benchmark.tsv"
+    threads: allowed_threads
     resources:
+        slurm_partition="",
         gpu_model="",
         mem_mb=8000,
-        runtime=pipeline.minutes("index"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
-rule split:
-    """The supports of one fold and seed."""
+rule supports:
+    """The labelled images of one fold and seed."""
     input:
-        pipeline.needs("split"),
+        index=needs("index", "index.sqlite"),
     output:
-        pipeline.done("split"),
+        supports=SUPPORTS / "supports.json",
+        record=SUPPORTS / "record.json",
+    log:
+        SUPPORTS / "log.txt",
+    benchmark:
+        SUPPORTS / "benchmark.tsv"
     localrule: True
     resources:
-        runtime=pipeline.minutes("split"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)

@@ -1,16 +1,28 @@
+STEP = STORE / "{method}-{increment}-{key}/fold{fold}/seed{seed}/step{step}"
+
+
 rule step:
-    """Grow, factorise, train and merge."""
+    """One lesson: the next few novel classes."""
     input:
-        pipeline.needs("step"),
+        data=needs("data", "data"),
+        index=needs("index", "index.sqlite"),
+        features=needs("features", "features"),
+        supports=needs("supports", "supports.json"),
+        base=needs("base", "model.safetensors"),
+        updates=pipeline.inputs.earlier_updates,
     output:
-        pipeline.done("step"),
+        change=STEP / "update.safetensors",
+        layers=STEP / "layers.json",
+        record=STEP / "record.json",
+    log:
+        STEP / "log.txt",
+    benchmark:
+        STEP / "benchmark.tsv"
     priority: 1  # Steps wait for each other, so evaluations fill the cores that they leave.
-    group:
-        "chain"
-    threads: pipeline.threads("step")
+    threads: allowed_threads
     resources:
         gpu=1,
         mem_mb=16000,
-        runtime=pipeline.minutes("step"),
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output, threads)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)

@@ -1,54 +1,104 @@
+EXPERIMENT = Path("results/{experiment}")
+LOGS = EXPERIMENT / "logs"
+
+
 rule runs:
     """Every method, fold, seed, step and class."""
     input:
-        pipeline.request("runs"),
+        scores=needs("scores", "scores.json", of="runs"),
+        index=needs("index", "index.sqlite", of="runs"),
     output:
-        "results/{experiment}/runs.csv",
+        runs=report(EXPERIMENT / "runs.csv", category="{experiment}"),
+        record=EXPERIMENT / "runs.json",
+    log:
+        LOGS / "runs/log.txt",
+    benchmark:
+        LOGS / "runs/benchmark.tsv"
     localrule: True
+    resources:
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule table:
-    """Tables 1 and 3 compare the methods. Tables 2 and 4 are the ablations."""
+    """Tables 1 and 3 compare the methods, and the others are ablations. runs.csv comes with each."""
     input:
-        pipeline.request("table{number}"),
+        scores=needs("scores", "scores.json", of="table{number}"),
+        runs=EXPERIMENT / "runs.csv",
     output:
-        "results/{experiment}/table{number,[1-4]}.csv",
+        table=report(EXPERIMENT / "table{number}.csv", category="{experiment}"),
+        record=EXPERIMENT / "table{number}.json",
+    log:
+        LOGS / "table{number}/log.txt",
+    benchmark:
+        LOGS / "table{number}/benchmark.tsv"
     localrule: True
+    resources:
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule sweep:
     """Results at each value of one setting."""
     input:
-        pipeline.request("sweep"),
+        scores=needs("scores", "scores.json", of="sweep"),
     output:
-        "results/{experiment}/sweep.csv",
-        "results/{experiment}/sweep.png",
+        table=report(EXPERIMENT / "sweep.csv", category="{experiment}"),
+        plot=report(EXPERIMENT / "sweep.png", category="{experiment}"),
+        record=EXPERIMENT / "sweep.json",
+    log:
+        LOGS / "sweep/log.txt",
+    benchmark:
+        LOGS / "sweep/benchmark.tsv"
     localrule: True
+    resources:
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule report:
     """One self-contained page."""
     input:
-        pipeline.request("report"),
+        data=needs("data", "data", of="report"),
+        index=needs("index", "index.sqlite", of="report"),
+        supports=needs("supports", "supports.json", of="report"),
+        base=needs("base", "model.safetensors", of="report"),
+        updates=needs("updates", "update.safetensors", of="report"),
+        scores=needs("scores", "scores.json", of="report"),
+        final=needs("final", "scores.json", of="report"),
+        layers=needs("layers", "layers.json", of="report"),
     output:
-        "results/{experiment}/report.html",
+        page=report(EXPERIMENT / "report.html", category="{experiment}"),
+        record=EXPERIMENT / "report.json",
+    log:
+        LOGS / "report/log.txt",
+    benchmark:
+        LOGS / "report/benchmark.tsv"
     localrule: True
+    resources:
+        gpu=1,
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
 
 
 rule model:
     """One self-contained model to use, after the last step or before the first."""
     input:
-        pipeline.request("{which}"),
+        base=needs("base", "model.safetensors", of="{which}"),
+        updates=needs("updates", "update.safetensors", of="{which}"),
     output:
-        "results/{experiment}/{which,model|base}.safetensors",
+        model=EXPERIMENT / "{which}.safetensors",
+        record=EXPERIMENT / "{which}.json",
+    log:
+        LOGS / "{which}/log.txt",
+    benchmark:
+        LOGS / "{which}/benchmark.tsv"
     localrule: True
+    resources:
+        attempt=pipeline.attempt,
     run:
-        pipeline.run(output)
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)

@@ -8,9 +8,9 @@ from hypothesis import settings
 
 from tests.project import TABLE, Project
 from tests.small import indexed
+from wfil.api import DEFAULT_ENCODER
 from wfil.data.demo import write_demo
 from wfil.data.task import Task
-from wfil.use.api import DEFAULT_ENCODER
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

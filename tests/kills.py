@@ -10,9 +10,11 @@ from pathlib import Path
 
 from tests.project import Project
 
+WARM_UP = 2.5  # Seconds until torch is imported.
+
 
 def kill_repeatedly(project, arguments, kills, gap, seed=0):
-    """Each kill falls within `gap` seconds after the run's first job starts, or (one in four) during its start.
+    """Each kill falls within `gap` seconds after the run's first jobs could start, or (one in four) during its start.
 
     Odd kills hit only Snakemake, and even ones all its processes. Returns how many found the run alive.
     """
@@ -23,9 +25,9 @@ def kill_repeatedly(project, arguments, kills, gap, seed=0):
         if number % 4 == 3:
             time.sleep(chance.uniform(0, 2))
         else:
-            while process.poll() is None and "] Started" not in log.read_text():
+            while process.poll() is None and "Job stats" not in log.read_text():
                 time.sleep(0.05)
-            time.sleep(chance.uniform(0, gap))
+            time.sleep(WARM_UP + chance.uniform(0, gap))
         assert process.poll() in (None, 0), log.read_text()
         if process.poll() is None:
             (os.kill if number % 2 else os.killpg)(process.pid, signal.SIGKILL)
@@ -41,7 +43,7 @@ def main(kills):
         calm, killed = (Project.create(Path(folder, name)) for name in ("calm", "killed"))
         started = time.monotonic()
         calm.run(*arguments)
-        hits = kill_repeatedly(killed, arguments, kills, gap=2.4 * (time.monotonic() - started) / kills)
+        hits = kill_repeatedly(killed, arguments, kills, gap=2 * (time.monotonic() - started) / kills)
         left = killed.run(*arguments).total()
         same = killed.table(table) == calm.table(table) and killed.weights() == calm.weights()
     print(f"{hits} kills, {left} jobs left after the last. Same table and weights: {same}")

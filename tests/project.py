@@ -1,7 +1,6 @@
 """A copy of the project in a temporary folder, driven through the real Snakemake."""
 
 import csv
-import json
 import os
 import re
 import shutil
@@ -28,8 +27,11 @@ TINY = {
     "scale_range": [0.6, 0.7],
     "base_epochs": 8,
     "step_epochs": 2,
+    "adapter_rate": 3e-4,
 }
 TABLE = "results/tiny/table1.csv"
+MODEL = "results/tiny/model.safetensors"
+TABLES = {"runs": 1, "table": 1}
 
 
 class Project:
@@ -56,13 +58,16 @@ class Project:
             config[key] |= section
         (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
 
+    def environment(self):
+        path = os.pathsep.join([str(self.folder), os.environ.get("PYTHONPATH", "")])
+        return os.environ | {"PYTHONPATH": path, "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
+
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "snakemake", *arguments]
         if "--profile" not in arguments:
             command += ["--cores", "2"]
-        environment = os.environ | {"PYTHONPATH": str(self.folder), "HF_HUB_OFFLINE": "1", "CUDA_VISIBLE_DEVICES": ""}
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT} | options
-        return subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **options)
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment(), text=True, **options)
 
     def output(self, *arguments, succeeds=True, **options):
         process = self.start(*arguments, **options)
@@ -76,6 +81,9 @@ class Project:
         lines = [line.split() for line in stats[1].splitlines()] if stats else []
         return Counter({rule: int(count) for rule, count in lines if rule != "total"})
 
+    def plan(self, *settings, target=TABLE):
+        return self.run(target, "-n", *(["--config", *settings] if settings else []))
+
     def error(self, *arguments, **options):
         return self.output(*arguments, succeeds=False, **options)
 
@@ -88,10 +96,28 @@ class Project:
         with (self.folder / file).open(encoding="utf-8", newline="") as stream:
             return list(csv.DictReader(stream))
 
-    def stages(self, kind, title=""):
-        """The folders of finished stages."""
-        folders = (record.parent for record in self.folder.glob(f"results/_store/{kind}/*/record.json"))
-        return sorted(f for f in folders if title in json.loads((f / "job.json").read_text())["title"])
+    def stored(self, pattern):
+        """The store's paths that match, such as WFIL-2-*/*/*/step1."""
+        return sorted(self.folder.glob(f"results/_store/{pattern}"))
 
     def weights(self):
-        return {file.relative_to(self.folder): file.read_bytes() for file in self.folder.rglob("weights.safetensors")}
+        files = self.stored("base-*/*/model.safetensors") + self.stored("*/*/*/*/update.safetensors")
+        return {file.relative_to(self.folder): file.read_bytes() for file in files}
+
+    def files(self):
+        return {path: path.stat().st_mtime_ns for path in self.folder.glob("results/**/*")}
+
+    def add_example(self, *files):
+        """Appends the code blocks of docs/architecture.md whose first lines name these files."""
+        manual = (CHECKOUT / "docs/architecture.md").read_text()
+        for file, code in (
+            block for start in files for block in re.findall(f"```python\n# ({start}.*)\n([^`]*)", manual)
+        ):
+            (self.folder / file).parent.mkdir(exist_ok=True)
+            with (self.folder / file).open("a") as module:
+                module.write(code)
+
+    def wfil(self, *arguments, **options):
+        command = [sys.executable, "-m", "wfil", *arguments]
+        options = {"cwd": self.folder, "env": self.environment(), "text": True} | options
+        return subprocess.check_output(command, stderr=subprocess.STDOUT, **options)

@@ -1,7 +1,5 @@
 """Factorising, adapting and merging against plain references."""
 
-import copy
-
 import pytest
 import torch
 from hypothesis import given
@@ -10,15 +8,15 @@ from torch.testing import assert_close
 
 from benchmarks.plain import PlainAdapter, PlainModel, plain_rank
 from tests.small import EXACT, RESNET, VIT, random_inputs, small_model
+from wfil.learners.pop.lesson.adapters import attach_adapters
+from wfil.learners.pop.lesson.factorise import factorise, rank
+from wfil.learners.pop.lesson.merge import merge
+from wfil.learners.pop.loss import UNKNOWN, PopLoss
+from wfil.learners.pop.settings import AdapterSettings
 from wfil.model.freeze import frozen_copy
 from wfil.model.segmenter import Lesson
 from wfil.model.update import Update
-from wfil.recipes import AdapterRecipe
-from wfil.training.adapters import attach_adapters
-from wfil.training.batches import UNKNOWN, Examples
-from wfil.training.factorise import factorise, rank
-from wfil.training.loss import pop_loss
-from wfil.training.merge import merge
+from wfil.training.batches import Sample
 
 networks = pytest.mark.parametrize("network", [RESNET, VIT], ids=["resnet", "vit"])
 starts = pytest.mark.parametrize("start", ["svd", "random"])
@@ -26,7 +24,7 @@ starts = pytest.mark.parametrize("start", ["svd", "random"])
 
 def adapted(model, start="svd", noise=0.0, **recipe):
     working = frozen_copy(model, EXACT)
-    adapters = attach_adapters(working.encoder, model.encoder, start, AdapterRecipe(**recipe))
+    adapters = attach_adapters(working.encoder, model.encoder, start, AdapterSettings(**recipe))
     for adapter in adapters.values():
         adapter.a.data += noise * torch.randn_like(adapter.a)
         adapter.b.data += noise * torch.randn_like(adapter.b)
@@ -64,8 +62,7 @@ def test_the_merge_is_w_plus_delta_times_the_update(network, start, rule):
     model = small_model(network, "abc")
     working, adapters = adapted(model, start, noise=0.05)
     factors, layers = merge(adapters, model.encoder, rule, 0.7)
-    merged = copy.deepcopy(model)
-    Update([], Lesson("test", {}), {}, factors).apply_to(merged)
+    merged = Update(model.classes, Lesson("test", {}), model.head, factors).applied_to(model)
     for layer, (name, adapter) in zip(layers, adapters.items(), strict=True):
         weight = model.encoder.get_parameter(f"{name}.weight")
         change = (adapter.b @ adapter.a - adapter.b0 @ adapter.a0).view_as(weight)
@@ -89,7 +86,7 @@ def test_a_steps_loss_and_gradients_are_the_plain_ones(network):
     labels = torch.tensor([0, 2, 5, UNKNOWN, UNKNOWN, 255], dtype=torch.uint8)[
         torch.randint(6, (1, *inputs.frame.content))
     ]
-    loss, expected = pop_loss(working, [Examples(inputs, labels)]), plain.loss(inputs.values, labels, labels == UNKNOWN)
+    loss, expected = PopLoss(working)([Sample(inputs, labels)]), plain.loss(inputs.values, labels, labels == UNKNOWN)
     assert_close(loss, expected)
     (loss + expected).backward()
     for name, adapter in adapters.items():

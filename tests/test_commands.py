@@ -19,11 +19,12 @@ from PIL import Image
 import wfil
 from tests.small import RESNET, VIT, small_model
 from wfil.cli import main
+from wfil.data.examples import Example, Examples
+from wfil.learners.interface import load_model
 from wfil.model.encoders import create_encoder
-from wfil.model.store import load_model, save_model
-from wfil.model.tiles import tiles
-from wfil.use.data import opened
-from wfil.use.scale import choose_working_size
+from wfil.model.scale import choose_working_size
+from wfil.model.store import save_model
+from wfil.model.tiles import Tiles
 
 COLOURS = {"=rust": (200, 40, 20), "moss <b>": (20, 180, 40), "frost": (30, 60, 230)}
 SMALL = ["--encoder", "test_vit", "--working-size", "192"]
@@ -64,7 +65,7 @@ def table(path):
 @pytest.fixture(autouse=True)
 def _offline(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("wfil.use.api.create_encoder", lambda name, pretrained: create_encoder(name))
+    monkeypatch.setattr("wfil.api.create_encoder", lambda name, pretrained: create_encoder(name))
 
 
 @pytest.fixture
@@ -90,6 +91,29 @@ def test_python_gives_what_the_command_does(model):
     wfil.learn("rust", encoder="test_vit", working_size=192).save("again")
     assert Path("again").read_bytes() == Path(model).read_bytes()
     assert wfil.predict("again", "rust/images", "out") == [] and len(table("out/areas.csv")) == 8
+
+
+def test_examples_in_memory_give_what_a_folder_does(model):
+    pairs = [scene(seed, ["=rust"]) for seed in range(4)]
+    pairs[1] = (Image.fromarray(pairs[1][0]), pairs[1][1] > 0)
+    pairs[2] = ("rust/images/private-2.png", "rust/masks/private-2.png")
+    taught = wfil.learn(pairs, classes=["background", "=rust"], encoder="test_vit", working_size=192)
+    taught.save("again")
+    assert Path("again").read_bytes() == Path(model).read_bytes()
+    assert taught.evaluate(pairs, classes=taught.classes) == taught.evaluate("rust")
+    probabilities = taught.probabilities(pairs[0][0])
+    assert np.allclose(probabilities.sum(axis=0), 1, atol=1e-3)
+    assert (probabilities.argmax(axis=0) == taught.predict(pairs[0][0])).mean() > 0.999
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [(np.transpose, "shape"), (lambda mask: mask * 7, "holds 7"), (lambda mask: mask * 255, "pass `mask > 0`")],
+)
+def test_a_mask_in_memory_that_does_not_fit_is_named(change, message):
+    pixels, labels = scene(0, ["=rust"])
+    with pytest.raises(wfil.WfilError, match=message):
+        wfil.learn([(pixels, change(labels))], classes=["background", "rust"])
 
 
 def test_fully_labelled_masks_are_taken_at_their_word(model):
@@ -123,17 +147,17 @@ def test_a_lesson_encodes_each_image_once_if_memory_allows(monkeypatch):
         encoder.stages[0].register_forward_hook(lambda *_: passes.append(1))
         return encoder
 
-    def lesson():
-        torch.manual_seed(0)
-        model = wfil.learn(examples, encoder="test_vit", working_size=192)
+    def lesson(encoded):
+        passes.clear()
+        model = wfil.learn(examples, encoder="test_vit", working_size=192, encoded=encoded)
         return len(passes), model.held_out, model.predict(scene(9, [])[0]).tolist()
 
-    monkeypatch.setattr("wfil.use.api.create_encoder", counting_encoder)
-    examples = labelled("rust", ["=rust"], range(4))
-    count, *results = lesson()
-    passes.clear()
-    monkeypatch.setattr("wfil.use.encoded.MAX_BYTES", 0)
-    assert count == 4 and lesson() == (12, *results)
+    monkeypatch.setattr("wfil.api.create_encoder", counting_encoder)
+    examples, kept = labelled("rust", ["=rust"], range(4)), wfil.Encoded()
+    count, *results = lesson(kept)
+    assert count == 4 and lesson(kept) == (0, *results) and lesson(wfil.Encoded(max_bytes=0)) == (12, *results)
+    wfil.learn(examples, encoder="test_vit2", working_size=192, encoded=kept)
+    assert lesson(kept) == (4, *results)
 
 
 def test_unlabelled_images_are_mined(model):
@@ -219,7 +243,7 @@ def test_predict_takes_paths_images_and_arrays(model):
 def test_tiles_cover_every_pixel_once(width, height, working_size):
     model, count = small_model(VIT, "ab"), np.zeros((height, width), int)
     model.working_size = working_size
-    for tile in tiles(model, Image.new("RGB", (width, height))):
+    for tile in Tiles(model, Example.unlabelled(Image.new("RGB", (width, height)))):
         count[tile.core] += 1
         count[tile.area][tile.core_in_area] += 1
         assert max(tile.inputs.frame.content) <= VIT.image_size
@@ -229,11 +253,9 @@ def test_tiles_cover_every_pixel_once(width, height, working_size):
 def test_the_working_size_follows_the_thinnest_class():
     labels = np.zeros((1500, 2000), np.uint8)
     labels[100:900, 100:900], labels[1200:1208, 100:1900] = 1, 2
-    Path("data").mkdir()
-    Image.fromarray(labels).save("data/a_mask.png")
-    Image.fromarray(labels).save("data/a.jpg")
-    with opened(Path("data")) as dataset:
-        assert choose_working_size(dataset, [1], 448) == 448 and 1800 < choose_working_size(dataset, [1, 2], 448) < 2600
+    images = [Example.in_memory("", Image.fromarray(labels), labels)]
+    thick, both = (choose_working_size(Examples(list("abc"), images, taught), 448) for taught in ([1], [1, 2]))
+    assert thick == 448 and 1800 < both < 2600
 
 
 @pytest.mark.parametrize("learner", ["wfil-plus", "paper"])
@@ -245,7 +267,7 @@ def test_onnx_predicts_what_torch_does(model, learner, monkeypatch):
     run("export", model, "-o", "model.onnx", "--shape", 128, 96)
     session = onnxruntime.InferenceSession("model.onnx")
     image = np.array(Image.fromarray(scene(20, [])[0]).resize(session.get_inputs()[0].shape[1::-1]))
-    monkeypatch.setattr("torch.cpu._is_avx512_bf16_supported", lambda: False)
+    monkeypatch.setattr("torch.cpu.get_capabilities", dict)
     assert (session.run(["labels"], {"image": image})[0] == wfil.load(model).predict(image)).mean() > 0.995
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == wfil.load(model).classes
     assert str(Path(wfil.__file__).parent).encode() not in Path("model.onnx").read_bytes()

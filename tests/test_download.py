@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import shutil
 import socket
 import tarfile
 import threading
@@ -15,7 +14,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from tests.project import TINY
+from tests.project import TABLE, TINY
 from wfil.data.dataset import Dataset
 from wfil.data.download import download
 from wfil.data.unpack import unpack
@@ -25,13 +24,18 @@ CONTENT = np.random.default_rng(0).bytes(400_000)
 
 
 class Mirror(BaseHTTPRequestHandler):
-    """The path's first part says how it behaves: good, cut, wrong or deaf (to Range)."""
+    """The path's first part says how it behaves: good, cut, wrong, deaf (to Range), busy (after a cut) or page."""
 
     def do_GET(self):
         _, manner, name = self.path.split("/")
         content = self.server.files.get(name)
         start = 0 if manner == "deaf" else int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
         self.server.requests.append((manner, start))
+        if manner == "busy" and len(self.server.requests) in (2, 3):
+            self.send_error(503)
+            return
+        if manner == "page":
+            content, start = b"<!DOCTYPE html><p>Please log in", 0
         if content is None or start >= len(content):
             self.send_error(404 if content is None else 416)
             return
@@ -39,7 +43,7 @@ class Mirror(BaseHTTPRequestHandler):
         self.send_response(206 if start else 200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body[: len(content) // 2 + 1] if manner == "cut" else body)
+        self.wfile.write(body[: len(content) // 2 + 1] if manner in ("cut", "busy") else body)
 
     def log_message(self, *arguments):
         pass
@@ -61,7 +65,7 @@ def checksum(content):
 
 
 def test_a_wrong_file_is_dropped_and_a_cut_transfer_resumes(server, tmp_path):
-    download(server.urls("gone", "good") + server.urls("file", "wrong", "cut"), checksum(CONTENT), tmp_path / "f", "")
+    download(server.urls("gone", "good") + server.urls("file", "wrong", "cut"), checksum(CONTENT), tmp_path / "f")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [CONTENT]
     assert server.requests[:3] == [("good", 0), ("wrong", 0), ("cut", 0)] and server.requests[3][1] > 100_000
 
@@ -70,16 +74,26 @@ def test_a_wrong_file_is_dropped_and_a_cut_transfer_resumes(server, tmp_path):
 @pytest.mark.parametrize("left", [CONTENT[:999], CONTENT, b"other bytes"], ids=["part", "all", "wrong"])
 def test_what_an_earlier_run_left_is_used_if_it_is_right(server, tmp_path, manner, left):
     (tmp_path / "f.partial").write_bytes(left)
-    download(server.urls("file", manner), checksum(CONTENT), tmp_path / "f", "")
+    download(server.urls("file", manner), checksum(CONTENT), tmp_path / "f")
     assert (tmp_path / "f").read_bytes() == CONTENT
 
 
-def test_a_users_own_archive_is_checked_and_never_replaced(server, tmp_path):
-    (tmp_path / "f").write_bytes(b"mine")
-    download(server.urls("file", "good"), checksum(b"mine"), tmp_path / "f", "")
-    with pytest.raises(WfilError, match="checksum"):
-        download(server.urls("file", "good"), checksum(CONTENT), tmp_path / "f", "")
-    assert not server.requests and (tmp_path / "f").read_bytes() == b"mine"
+def test_a_mirror_that_is_busy_after_a_cut_gets_time(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("wfil.data.download.time.sleep", (pauses := []).append)
+    download(server.urls("file", "busy"), checksum(CONTENT), tmp_path / "f")
+    assert (tmp_path / "f").read_bytes() == CONTENT and pauses == [1, 2] and server.requests[3][1] > 100_000
+
+
+def test_a_web_page_does_not_replace_the_part_that_has_come(server, tmp_path):
+    (tmp_path / "f.partial").write_bytes(CONTENT[:999])
+    with pytest.raises(WfilError, match="sent a web page"):
+        download(server.urls("file", "page"), checksum(CONTENT), tmp_path / "f")
+    assert (tmp_path / "f.partial").read_bytes() == CONTENT[:999]
+
+
+def test_a_failed_handshake_is_not_called_no_connection(server, tmp_path):
+    with pytest.raises(WfilError, match=r"no secure connection.*SSL"):
+        download([server.urls("file", "good")[0].replace("http:", "https:")], checksum(CONTENT), tmp_path / "f")
 
 
 def packed(files, mode):
@@ -164,7 +178,7 @@ def serve(project, name, archives, urls, **dataset):
 
 
 def dataset_of(project):
-    return Dataset(project.stages("index")[0] / "index.sqlite", project.stages("unpack")[0] / "data")
+    return Dataset(*project.stored("index-*/index.sqlite"), *project.stored("unpacked-*/data"))
 
 
 def test_pascal_is_downloaded_and_trainaug_derived(server, fresh):
@@ -181,8 +195,20 @@ def test_pascal_is_downloaded_and_trainaug_derived(server, fresh):
     [row] = fresh.table()
     assert (row["data"], row["published_novel"]) == ("sample", "23.51") and row["novel"] != "23.51"
 
-    shutil.rmtree(fresh.folder / "results/_store/archives")
+    for archive in fresh.stored("download-*/archive"):
+        archive.unlink()
     assert fresh.run("results/tiny/table1.csv") == {}
+
+
+def test_a_users_own_archive_is_checked_and_never_replaced(server, fresh):
+    server.files = voc_archives()
+    serve(fresh, "voc", server.files, lambda file: server.urls(file, "good"), benchmark="pascal", trainaug_size=7)
+    (own := fresh.folder / "results/_store/archives/voc.tar").parent.mkdir(parents=True)
+    own.write_bytes(b"mine")
+    assert "voc.tar does not have the checksum" in fresh.error(TABLE, "--forceall") and own.read_bytes() == b"mine"
+    own.write_bytes(server.files["voc.tar"])
+    fresh.run(TABLE, "--until", "index")
+    assert len(server.requests) == 1 and len(dataset_of(fresh).rows("train")) == 7
 
 
 def test_coco_is_downloaded_and_its_masks_drawn(server, fresh):

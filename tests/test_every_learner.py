@@ -8,8 +8,10 @@ from PIL import Image
 
 from tests.blots import CLASSES, NOVEL, write_blots
 from tests.project import TINY, Project
+from wfil.learners.registry import learners
 
-METHODS = ["POP", "WFIL", "wfil-plus"]
+# Each learner's first method, the paper's own, and the manual's worked learner.
+METHODS = [*(next(iter(learner.methods)) for learner in learners().values()), "WFIL", "class-means"]
 SUPPORTS = {"rust": ["000", "002"], "frost": ["001", "003"]}
 BLOTS = TINY | {
     "dataset": "blots",
@@ -33,6 +35,7 @@ RUNS = "results/blots/runs.csv"
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("taught"))
+    project.add_example("wfil/learners/means/")
     write_blots(project.folder / "blots")
     project.configure(datasets={"blots": {"root": "blots"}}, experiments={"blots": BLOTS})
     project.run(RUNS)

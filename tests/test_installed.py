@@ -62,6 +62,7 @@ def test_an_experiment_on_ones_own_data_gives_a_report(shell, tmp_path):
     )
     small = "encoder=test_vit2 pretrained=false image_size=64 width=24 base_epochs=1 step_epochs=1"
     shell("wfil init 'my data' --novel '<script>$(touch pwned) $x_$,=é'")
+    assert "results/mine/table1.csv" in (plan := shell("wfil run --dry-run 2>&1")) and "results/demo" not in plan
     targets = "results/mine/{report.html,table1.csv,base.safetensors}"
     shell(f"wfil run {targets} --config {small} 'methods=[WFIL,wfil-plus]'")
     page = (tmp_path / "results/mine/report.html").read_text()
@@ -84,6 +85,6 @@ def test_real_exports_are_learnt_as_they_are(real_data, default_encoder, export,
         with pytest.raises(wfil.WfilError, match=r"(?s)2 faults.*frame_0108.*frame_0113"):
             wfil.learn(folder)
     model = wfil.learn(folder, skip_bad=export == "roboflow_png_mask", working_size=112)
-    assert max(iou or 0 for iou in model.held_out.values()) > 25 or export == "labelme"
+    assert max(iou for name, iou in model.evaluate(folder, skip_bad=True).items() if name != "background") > 40
     image = next(file for file in sorted(folder.rglob("*.*g")) if "Segmentation" not in str(file))
     assert wfil.predict(model, image, tmp_path) == [] and model.predict(image).any()

@@ -2,45 +2,34 @@
 
 import copy
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
-from tests.small import EXACT, RESNET, RUN, VIT, indexed, same_weights, small_model
+from tests.small import CROPS, EXACT, RESNET, RUN, VIT, base_model, indexed, lesson, same_weights, small_model
+from wfil.data.examples import Example, Examples
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
-from wfil.errors import WfilError
 from wfil.evaluation.score import score
+from wfil.learners.interface import blank_model, learn, train_base
+from wfil.learners.pop import lesson as step_module
+from wfil.learners.registry import ablations
+from wfil.model.cache import NO_CACHE, FolderCache
 from wfil.model.compute import Compute
-from wfil.model.freeze import frozen_copy
-from wfil.recipes import ABLATIONS, AdapterRecipe, BaseRecipe, StepRecipe
-from wfil.training import step as step_module
-from wfil.training.base import train_base
+from wfil.model.predict import Predictor
 from wfil.training.checkpoint import Checkpoint
-from wfil.training.feed import Cache, fill_cache
-from wfil.training.learner import Step
-from wfil.training.loop import Run
-
-CROPS = {"crop_size": 41, "scale_range": (0.6, 0.8)}
+from wfil.training.features import fill_cache
+from wfil.training.run import Run
 
 
-def base_model(task, run=RUN, **recipe):
-    encoder = small_model(RESNET, "ab").encoder
-    return train_base(encoder, RESNET, task, BaseRecipe(**CROPS | {"base_epochs": 1} | recipe), run)
+def confusion(model, task, compute=EXACT, cache=NO_CACHE):
+    return score(Predictor(model, compute, cache), task.for_scoring(model.classes)).confusion
 
 
-def stepped(model, task, supports=None, method="WFIL", run=RUN, cache=None, blocks="all", **recipe):
-    supports = supports or draw_supports(task, 1, 0, 300)[:3]
-    recipe = StepRecipe(**CROPS | {"step_epochs": 4, "min_area": 300} | recipe)
-    update = Step(method, task, supports, 0, run, cache, recipe, AdapterRecipe(adapted_blocks=blocks)).learn(model)
-    model = copy.deepcopy(model)
-    update.apply_to(model)
-    return model
-
-
-@pytest.mark.parametrize("method", ["POP", *ABLATIONS["table2"]])
+@pytest.mark.parametrize("method", ["POP", *ablations()["table2"]])
 def test_frozen_weights_and_statistics_stay_equal(task, method, monkeypatch):
     real_fit = step_module.fit
 
@@ -53,7 +42,7 @@ def test_frozen_weights_and_statistics_stay_equal(task, method, monkeypatch):
     monkeypatch.setattr(step_module, "fit", watched_fit)
     model = small_model(RESNET, task.classes(0))
     before = copy.deepcopy(model.state_dict())
-    after = stepped(model, task, method=method).state_dict()
+    after = lesson(model, task, 3, method).state_dict()
     assert same_weights(before, model.state_dict())
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     convs = {name for name in before if name.startswith("encoder") and before[name].ndim == 4}
@@ -66,12 +55,14 @@ def test_a_frozen_encoder_is_left_as_it_was_by_base_training(task):
     assert same_weights(trained.encoder.state_dict(), small_model(RESNET, "ab").encoder.state_dict())
 
 
+@pytest.mark.parametrize(("learner", "method"), [("pop", "WFIL"), ("plus", "wfil-plus")])
 @pytest.mark.parametrize("score_on", ["validation", "tuning"])
-def test_no_scored_image_or_future_label_reaches_training(shapes, tmp_path, score_on):
+def test_no_scored_image_or_future_label_reaches_training(shapes, tmp_path, score_on, learner, method):
     def trained_on(root, supports=None):
         task = Task(indexed(root, tmp_path), list(range(6, 21)), score_on)
-        supports = supports or draw_supports(task, 1, 0, 300)[:3]
-        return task, supports, stepped(base_model(task), task, supports).state_dict()
+        supports, base = supports or draw_supports(task, 1, 0, 300)[:3], base_model(task, learner)
+        update = learn(base, task.for_lesson(supports, len(base.classes)), method, CROPS | {"step_epochs": 4}, RUN)
+        return task, supports, update.applied_to(base).state_dict()
 
     task, supports, expected = trained_on(shapes)
     other = shutil.copytree(shapes, tmp_path / "other")
@@ -102,10 +93,10 @@ class Dying(Checkpoint):
 @pytest.mark.parametrize("stage", ["base", "step"])
 def test_interrupted_training_ends_with_the_same_weights(task, tmp_path, stage, precision):
     def train(checkpoint):
-        run = Run(Compute(EXACT.device, Compute.choose(precision).dtype), checkpoint)
+        run = Run(Compute(EXACT.device, Compute.choose(precision).dtype), checkpoint=checkpoint)
         if stage == "base":
-            return base_model(task, run)
-        return stepped(small_model(RESNET, task.classes(0)), task, method="IL+LoRA", run=run)
+            return base_model(task, run=run)
+        return lesson(small_model(RESNET, task.classes(0)), task, 3, "IL+LoRA", run)
 
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
@@ -113,30 +104,43 @@ def test_interrupted_training_ends_with_the_same_weights(task, tmp_path, stage, 
     assert same_weights(train(Checkpoint(tmp_path / "checkpoint", 99)).state_dict(), train(None).state_dict())
 
 
-def test_a_truncated_checkpoint_is_named(task, tmp_path):
-    run = Run(EXACT, Checkpoint(tmp_path / "checkpoint", 0))
-    base_model(task, run)
+def test_a_truncated_checkpoint_is_named_and_training_starts_over(task, tmp_path, caplog):
+    run = replace(RUN, checkpoint=Checkpoint(tmp_path / "checkpoint", 0))
+    expected = base_model(task, run=run).state_dict()
     run.checkpoint.path.write_bytes(run.checkpoint.path.read_bytes()[:-100])
-    with pytest.raises(WfilError, match=r"checkpoint is damaged.*Delete"):
-        base_model(task, run)
+    assert same_weights(base_model(task, run=run).state_dict(), expected) and "checkpoint is damaged" in caplog.text
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_the_pyramid_trains_on_whole_images_of_mixed_shapes(share, tmp_path):
+    random, start = np.random.default_rng(0), blank_model(RESNET, small_model(RESNET, "ab").encoder)
+    masks = [random.integers(2, size=shape, dtype=np.uint8) for shape in [(20, 40), (40, 20), (30, 40)]]
+    images = [Example.in_memory(f"{mask.shape}", Image.fromarray(200 * mask).convert("RGB"), mask) for mask in masks]
+    # A cache that holds one image splits the batch in yet another way.
+    cache = FolderCache(len(start.encoder.stages), tmp_path)
+    fill_cache(Predictor(start, EXACT), images[:1], tmp_path, [cache.depth], np.inf)
+    settings = {"augment": False, "base_batch": 3, "base_epochs": 2, "base_encoder_share": share}
+    model = train_base(start, Examples(["background", "a"], images, [1]), "pop", settings, replace(RUN, cache=cache))
+    assert model.head.decoder.bins[0][1].num_batches_tracked == 2
 
 
 @pytest.mark.parametrize("gigabytes", [1, 2e-4])
 def test_the_cache_changes_no_result_and_keeps_to_its_limit(task, tmp_path, gigabytes):
-    model, rows = small_model(VIT, task.classes(0)), task.dataset.rows("all")[::-1]
-    depth = model.encoder.first_of_last(2)
-    fill_cache(frozen_copy(model, EXACT), task.dataset, rows, tmp_path, [depth], gigabytes * 1e9, EXACT)
+    model, images = small_model(VIT, task.classes(0)), list(task.dataset.examples("all").values())[::-1]
+    cache = FolderCache(model.encoder.first_of_last(2), tmp_path)
+    fill_cache(Predictor(model, EXACT), images, tmp_path, [cache.depth], gigabytes * 1e9)
     files = list(tmp_path.glob("*/*"))
-    assert len(files) == len(rows) if gigabytes == 1 else 0 < len(files) < len(rows)
+    assert len(files) == len(images) if gigabytes == 1 else 0 < len(files) < len(images)
     assert sum(file.stat().st_size for file in files) <= gigabytes * 1e9
-    cached, plain = (stepped(model, task, cache=c, blocks=2, augment=False) for c in (Cache(tmp_path, depth), None))
+    files[0].write_bytes(b"damaged")
+    runs = (replace(RUN, cache=replace(cache, depth=len(model.encoder.stages))), RUN)
+    cached, plain = (lesson(model, task, 3, run=run, adapted_blocks=2, augment=False) for run in runs)
     torch.testing.assert_close(cached.state_dict(), plain.state_dict())
-    assert (score(plain, task, EXACT, Cache(tmp_path, depth)).confusion == score(plain, task, EXACT).confusion).all()
+    assert (confusion(plain, task, cache=cache) == confusion(plain, task)).all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_training_and_scoring_run_on_a_gpu(task):
-    run = Run(Compute.choose())
-    model = stepped(base_model(task, run), task, run=run)
-    on_gpu, on_cpu = (score(model, task, compute).confusion for compute in (Compute.choose("fp32"), EXACT))
+    model = lesson(base_model(task, run=Run()), task, 3, run=Run())
+    on_gpu, on_cpu = (confusion(model, task, compute) for compute in (Compute.choose("fp32"), EXACT))
     assert np.abs(on_gpu - on_cpu).sum() < 0.02 * on_cpu.sum()

@@ -1,7 +1,6 @@
 """The network against plain references."""
 
 import pytest
-import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +10,13 @@ from torch.testing import assert_close
 from benchmarks.plain import PlainHead, PlainModel, joined
 from tests.small import EXACT, RESNET, VIT, random_inputs, same_weights, small_model
 from wfil.errors import WfilError
+from wfil.learners.interface import load_model
+from wfil.learners.pop.head import PrototypeHead
 from wfil.model.compute import Compute
-from wfil.model.encoders import ViT, create_encoder
 from wfil.model.freeze import frozen_copy
 from wfil.model.labels import label_map
-from wfil.model.prototypes import PrototypeHead
 from wfil.model.resample import Frame
-from wfil.model.store import load_model, save_model
+from wfil.model.store import save_model
 from wfil.model.tensors import load_tensors, save_tensors
 from wfil.training.cross_entropy import summed_cross_entropy
 
@@ -117,28 +116,6 @@ def test_padding_is_cropped_from_the_logits():
     scores = torch.randn(3, 6, 6)
     whole = F.interpolate(scores[None], (41, 41), mode="bilinear", align_corners=True)[0]
     assert_close(Frame((30, 41), (41, 41), True).upsample(scores, (30, 41)), whole[:, :30])
-
-
-def test_resnet_is_dilated_as_pop_has_it():
-    encoder = create_encoder("resnet50.tv_in1k")
-    assert [block.conv2.dilation[0] for block in encoder.stages[1:]] == [1] * 7 + [2] * 6 + [4] * 3
-    assert encoder.eval()(torch.zeros(1, 3, 65, 65)).shape == (1, 2048, 9, 9)
-
-
-@pytest.mark.parametrize("name", ["test_vit", "test_vit2", "vit_small_patch14_reg4_dinov2"])
-def test_vit_gives_timms_features(name):
-    network = timm.create_model(name, dynamic_img_size=True).eval()
-    encoder = ViT(network)
-    size = (3 * encoder.size_multiple, 5 * encoder.size_multiple)
-    pixels = torch.randn(1, 3, *size)
-    expected = network.forward_intermediates(pixels, 1, norm=True, intermediates_only=True)[0]
-    assert_close(encoder.as_grid(encoder(pixels), size), expected, atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("name", ["resnet5000", "resnet50.nonesuch", "convnext_atto"])
-def test_unusable_encoders_are_named(name):
-    with pytest.raises(WfilError, match=name):
-        create_encoder(name)
 
 
 @networks

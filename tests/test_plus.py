@@ -1,68 +1,61 @@
 """wfil-plus in the protocol."""
 
-import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
-from tests.small import EXACT, RESNET, RUN, VIT, random_inputs, same_weights, small_model
+from tests.small import RESNET, RUN, VIT, base_model, lesson, random_inputs, same_weights, small_model
+from wfil.data.examples import Example
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
-from wfil.model.freeze import frozen_copy
-from wfil.model.plus import PlusHead
-from wfil.model.refine import refine
-from wfil.model.regions import Regions, unit
-from wfil.model.store import load_model, save_model
-from wfil.model.update import Update
-from wfil.recipes import ABLATIONS
-from wfil.training.learner import Step
-from wfil.training.plus.bank import fit_bank
-from wfil.training.plus.examples import Example, Reader, _cover
-from wfil.training.plus.teach import teach
-
-
-def bank(task, network=RESNET):
-    return fit_bank(small_model(network, "ab").encoder, network, task, EXACT)
-
-
-def after_steps(model, task, counts, method="wfil-plus"):
-    model, supports = copy.deepcopy(model), draw_supports(task, 1, 0, 300)
-    for count in counts:
-        Step(method, task, supports[:count], 0, RUN).learn(model).apply_to(model)
-    return model
+from wfil.learners.interface import learn, load_model
+from wfil.learners.plus.head import PlusHead
+from wfil.learners.plus.lesson.teach import Shown, teach
+from wfil.learners.plus.reader import Reader, _cover
+from wfil.learners.plus.refine import refine
+from wfil.learners.plus.regions import Regions, unit
+from wfil.learners.registry import ablations
+from wfil.model.store import save_model
 
 
 @pytest.mark.parametrize("network", [RESNET, VIT], ids=["resnet", "vit"])
-def test_the_increment_does_not_matter_and_the_base_stays_frozen(task, network, tmp_path):
-    base = bank(task, network)
-    stepwise, at_once = after_steps(base, task, [3, 6, 15]), after_steps(base, task, [15])
-    assert same_weights(stepwise.state_dict(), at_once.state_dict()) and stepwise.classes == task.classes(15)
-    frozen = {
-        name: t for name, t in base.state_dict().items() if name.startswith(("encoder", "head.ba", "head.centre"))
-    }
-    assert same_weights(frozen, {name: stepwise.state_dict()[name] for name in frozen})
+def test_the_base_stays_frozen_and_a_stored_update_is_the_whole_change(task, network, tmp_path):
+    base, supports = base_model(task, "plus", network), draw_supports(task, 1, 0, 300)
+    update = learn(base, task.for_lesson(supports, len(base.classes)), run=RUN)
+    taught = update.applied_to(base)
+    frozen = {name: t for name, t in base.state_dict().items() if name.startswith(("encoder", "head.ba", "head.cen"))}
+    assert same_weights(frozen, {name: taught.state_dict()[name] for name in frozen})
 
-    Step("wfil-plus", task, draw_supports(task, 1, 0, 300), 0, RUN).learn(base).save(tmp_path / "step")
-    Update.load(tmp_path / "step", "").apply_to(base)
-    save_model(base, tmp_path / "model")
-    inputs = random_inputs(base)
-    assert torch.equal(load_model(tmp_path / "model")(inputs), at_once(inputs))
-    torch.testing.assert_close(at_once.head(at_once.features(inputs)).sum(dim=1).mean(), torch.tensor(1.0))
+    save_model(base, tmp_path / "base")
+    update.save(tmp_path / "update", base)
+    inputs, loaded = random_inputs(base), load_model(tmp_path / "base", [tmp_path / "update"])
+    assert torch.equal(loaded(inputs), taught(inputs)) and loaded.classes == task.classes(15)
+    assert b"bank" not in (tmp_path / "update").read_bytes()
+    torch.testing.assert_close(taught.head(taught.features(inputs)).sum(dim=1).mean(), torch.tensor(1.0))
+
+
+def test_the_order_of_the_examples_does_not_matter(task):
+    base = base_model(task, "plus")
+    examples = task.for_lesson(draw_supports(task, 1, 0, 300), len(base.classes))
+    heads = (learn(base, replace(examples, labelled=examples.labelled[::way]), run=RUN).head for way in (1, -1))
+    assert same_weights(*(head.state_dict() for head in heads))
 
 
 def test_every_ablation_changes_the_prediction(task):
-    base = bank(task)
+    base = base_model(task, "plus")
     inputs = random_inputs(base)
-    scores = [after_steps(base, task, [15], method)(inputs) for method in ABLATIONS["table4"]]
+    scores = [lesson(base, task, 15, method)(inputs) for method in ablations()["table4"]]
     assert not any(torch.equal(scores[0], other) for other in scores[1:])
 
 
 def test_it_needs_no_base_class(task):
     task = Task(task.dataset, list(range(1, 21)))
-    model = after_steps(bank(task), task, [10, 20])
+    model = lesson(base_model(task, "plus"), task, 20, "wfil-plus")
     assert model(random_inputs(model)).isfinite().all() and len(model.classes) == 21
 
 
@@ -83,7 +76,7 @@ def test_a_class_that_hid_in_the_bank_is_won_back(host):
     head.base_classifier[:, :32] = 10 * torch.stack([ground, steel])
     head.base_classifier[host, :32] += 10 * rust
     support = Regions(*map(torch.cat, zip(cloud(ground, 0, 5), cloud(steel, 1, 5), cloud(rust, 2, 5), strict=True)))
-    teach(head, [Example(support, {1, 2})], 3, [2])
+    teach(head, [Shown(Example.in_memory("", Image.new("RGB", (3, 1)), np.uint8([[0, 1, 2]])), support)], 3, [2])
     for label, direction in enumerate((ground, steel, rust)):
         assert (head.classify(None, cloud(direction, label).direction).argmax(dim=1) == label).float().mean() > 0.9
 
@@ -92,14 +85,9 @@ def test_a_class_that_hid_in_the_bank_is_won_back(host):
 def test_an_object_of_one_pixel_is_still_an_example(task, row, column):
     model = small_model(RESNET, "a")
     model.head = PlusHead(model.encoder.width, RESNET, 0)
-    reader, inputs, labels = (
-        Reader(frozen_copy(model, EXACT), EXACT),
-        random_inputs(model),
-        np.zeros((300, 410), np.uint8),
-    )
+    labels = np.zeros((300, 410), np.uint8)
     labels[row, column] = 1
-    example = reader.example([(reader.features(inputs), inputs.frame, labels)])
-    assert example.shown == {1} and 1 in example.regions.label
+    assert 1 in Reader(model, RUN).regions(Example.in_memory("", Image.new("RGB", (410, 300)), labels)).label
 
 
 @given(size=st.tuples(st.integers(1, 90), st.integers(1, 90)), rows=st.integers(1, 40), columns=st.integers(1, 40))

@@ -1,5 +1,7 @@
 """Folds, supports, views and scores."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -18,11 +20,12 @@ from wfil.evaluation.metrics import class_iou, confusion_matrix
 from wfil.evaluation.tables import summarise
 from wfil.workflow.plan import Plan
 from wfil.workflow.settings import Config
+from wfil.workflow.store import Store
 
 
-def plan_of(name):
-    config = Config(yaml.safe_load((CHECKOUT / "config.yaml").read_text()))
-    return Plan(config, config.experiment(name))
+def plan_of(name, **settings):
+    config = Config(yaml.safe_load((CHECKOUT / "config.yaml").read_text()) | settings)
+    return Plan(config, config.experiment(name), Store(Path("nowhere")))
 
 
 def test_folds_are_the_benchmarks():
@@ -32,7 +35,8 @@ def test_folds_are_the_benchmarks():
 
 
 def test_the_last_subset_may_be_smaller():
-    assert [step.settings["learnt"] for step in plan_of("pascal").chain("WFIL", 4, 0, 0).steps] == [4, 8, 12, 15]
+    plan = plan_of("pascal", increments=[4])
+    assert plan.store.spec(plan.chains(["WFIL"])[0].steps[0]).settings["learnt"] == [4, 8, 12, 15]
 
 
 @given(seed=st.integers(0, 99), shots=st.integers(1, 3))
@@ -64,12 +68,12 @@ def test_supports_can_be_listed(task):
 
 def test_novel_objects_can_take_their_surroundings_label(task):
     around = Task(task.dataset, task.novel, novel_in_base="surroundings")
-    taken = 0
-    for row in task.base_rows:
-        hidden = np.isin(task.dataset.labels(row), task.novel)
-        assert (around.base_labels(row) == task.base_labels(row))[~hidden].all()
-        assert around.base_labels(row)[hidden].max(initial=0) <= 5
-        taken += around.base_labels(row)[hidden].any()
+    whole, taken = {example.name: example for example in task.dataset.examples("train").values()}, 0
+    for filled, plain in zip(around.for_base_training().labelled, task.for_base_training().labelled, strict=True):
+        hidden = np.isin(whole[plain.name].labels(), task.novel)
+        assert (filled.labels() == plain.labels())[~hidden].all() and not plain.labels()[hidden].any()
+        assert filled.labels()[hidden].max(initial=0) <= 5
+        taken += filled.labels()[hidden].any()
     assert taken
 
 

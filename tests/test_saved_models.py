@@ -13,7 +13,8 @@ import pytest
 import torch
 from safetensors.numpy import save_file
 
-from wfil.model.store import FORMAT, load_model
+from wfil.learners.interface import load_model
+from wfil.model.store import FORMAT
 
 FORMATS = Path(__file__).with_name("formats")
 SAVED = {

@@ -1,23 +1,19 @@
-"""The real workflow from end to end, and what each kind of change makes it run again."""
+"""The real workflow from end to end, and Snakemake's own options on it."""
 
 import json
-import os
+import re
 import shutil
+import subprocess
+import sys
 
-import numpy as np
-from click.testing import CliRunner
 from PIL import Image
 
-from tests.project import TABLE
-from tests.small import EXACT, indexed
-from wfil.cli import main
-from wfil.data.task import Task
-from wfil.evaluation.score import score
-from wfil.model.compute import Compute
-from wfil.model.store import load_model
+import wfil
+from tests.project import MODEL, TABLE, TABLES
+from tests.small import same_weights
+from wfil.learners.interface import load_model
 
-TABLES = {"runs": 1, "table": 1}
-TABLE2 = "results/tiny/table2.csv"
+ALL_JOBS = {"weights": 1, "index": 1, "supports": 1, "base": 1, "evaluate_base": 1, "step": 3, "evaluate": 3} | TABLES
 
 
 def test_the_table_compares_the_methods(finished):
@@ -28,92 +24,83 @@ def test_the_table_compares_the_methods(finished):
     ]
     assert all(float(row["base"]) > 3 and not row["published_base"] for row in table)
     assert len(finished.table("results/tiny/runs.csv")) == (18 + 21) + (18 + 20 + 21)
-    for step in finished.stages("step", "WFIL"):
-        layers = json.loads((step / "layers.json").read_text())
+    for step in ("step1", "step2"):
+        [folder] = finished.stored(f"WFIL-2-*/fold0/seed0/{step}")
+        layers, record = (json.loads((folder / name).read_text()) for name in ("layers.json", "record.json"))
         assert layers and all(layer["scale"] == 1 / (1 + layer["rank_change"]) for layer in layers)
-        record = json.loads((step / "record.json").read_text())
         assert record["settings"]["rank_threshold"] == 0.7 and record["versions"]["torch"]
-        assert "Finished" in (step / "log.txt").read_text()
+        assert "Finished" in (folder / "log.txt").read_text() and "max_rss" in (folder / "benchmark.tsv").read_text()
 
 
-def test_the_saved_model_predicts_what_the_evaluated_one_did(finished, tmp_path):
-    model = load_model(finished.folder / "results/tiny/model.safetensors")
-    [evaluation] = finished.stages("evaluate", "WFIL-2 fold 0 seed 0 step 2/2")
-    task = Task(indexed(finished.folder / "data", tmp_path), model.classes[-3:])
-    confusion = score(model, task, Compute(EXACT.device, Compute.choose().dtype)).confusion
-    assert confusion.tolist() == json.loads((evaluation / "scores.json").read_text())["confusion"]
+def test_users_get_the_scores_of_the_table_from_the_saved_model(finished):
+    rows = [row for row in finished.table("results/tiny/runs.csv") if (row["method"], row["step"]) == ("WFIL", "2")]
+    scores = wfil.load(finished.folder / MODEL).evaluate(finished.folder / "data")
+    assert {name: f"{iou:.4f}" for name, iou in scores.items()}.items() <= {r["class"]: r["iou"] for r in rows}.items()
+    assert len(scores) > 15
 
 
-def test_the_same_seed_gives_the_same_table(finished, fresh):
-    fresh.run(TABLE)
+def test_a_run_is_brief_ends_with_its_table_and_repeats_exactly(finished, fresh):
+    lines = fresh.output(TABLE).splitlines()
+    assert len(lines) < 45 and [line.split()[0] for line in lines[-3:]] == ["Base", "POP", "WFIL,"]
+    assert lines[-1].split()[-1] == f"{float(fresh.table()[-1]['total']):.1f}"
     assert fresh.table() == finished.table() and fresh.weights() == finished.weights()
 
 
-def test_a_threshold_reruns_only_adapters_and_changing_it_back_only_the_tables(project):
-    assert project.run(TABLE, TABLE2) == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
-    assert [row["method"] for row in project.table(TABLE2)] == ["IL", "IL+LoRA", "IL+LoRA+SVD", "WFIL"]
-    before = project.table(TABLE2), project.table("results/tiny/runs.csv")
-    changed = project.run(TABLE, TABLE2, "--config", "rank_threshold=0.3")
-    assert changed == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
-    assert len(project.stages("step", "IL-2")) - len(project.stages("step", "WFIL")) == 2
-    assert json.loads((project.folder / "results/tiny/table2.json").read_text())["settings"]["rank_threshold"] == 0.3
-    shutil.rmtree(project.folder / ".snakemake")
-    assert project.run(TABLE, TABLE2) == {"runs": 1, "table": 2}
-    assert (project.table(TABLE2), project.table("results/tiny/runs.csv")) == before
+def test_the_graphs_and_the_summary_show_every_job_of_a_finished_run(finished):
+    assert len(re.findall(r"\[label = ", finished.output(TABLE, "--dag"))) == sum(ALL_JOBS.values())
+    assert set(re.findall(r'label = "(\w+)"', finished.output(TABLE, "--rulegraph"))) == set(ALL_JOBS)
+    summary = [line.split("\t") for line in finished.output(TABLE, "--summary").splitlines() if "results/" in line]
+    assert {row[2] for row in summary} == set(ALL_JOBS)
+    assert {tuple(row[-2:]) for row in summary} == {("ok", "no update")}
 
 
-def test_a_dry_run_with_other_settings_leaves_the_results_alone(project):
-    assert project.run(TABLE, "-n", "--config", "rank_threshold=0.3") == {"step": 2, "evaluate": 2} | TABLES
-    assert project.run(TABLE) == {}
+def test_snakemakes_report_holds_the_table(finished, tmp_path):
+    finished.output(TABLE, "--report", str(tmp_path / "report.html"))
+    assert "table1.csv" in (tmp_path / "report.html").read_text()
 
 
-def test_more_seeds_folds_or_methods_run_only_what_is_new(project):
-    assert project.run(TABLE, "-n", "--config", "seeds=[0,1]") == {"split": 1, "step": 3, "evaluate": 3} | TABLES
-    assert project.run(TABLE, "-n", "--config", "methods=[POP,IL,WFIL]") == {"step": 2, "evaluate": 2} | TABLES
-    two_folds = ["novel=[[red striped,green striped,blue plain],[red plain]]", "folds=[0,1]"]
-    assert (
-        project.run(TABLE, "-n", "--config", *two_folds) == {"split": 1, "base": 1, "step": 2, "evaluate": 3} | TABLES
-    )
+def test_forcing_everything_and_deleting_everything_reach_every_job(project):
+    before = project.files()
+    assert project.run(TABLE, "-n", "--forceall") == ALL_JOBS
+    listed = project.output(TABLE, "--delete-all-output", "-n")
+    assert all(f"Would delete {path}" in listed for path in (TABLE, *project.weights())) and project.files() == before
+    project.output(TABLE, "--delete-all-output")
+    assert not project.weights() and project.plan() == ALL_JOBS
 
 
-def test_editing_one_mask_reruns_what_depends_on_the_data(project):
-    mask = project.folder / "data/train/masks/train0003.png"
-    times = mask.stat()
-    Image.fromarray(np.array(Image.open(mask))[::-1]).save(mask)
-    os.utime(mask, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert project.run(TABLE, "-n") == {"index": 1, "split": 1, "base": 1, "step": 3, "evaluate": 4} | TABLES
+def test_a_dry_run_names_each_job_and_writes_nothing(fresh):
+    output = fresh.output(TABLE, "-n")
+    assert len(re.findall(r"wildcards: method=WFIL, increment=2, key=\w+, fold=0, seed=0, step=[12]", output)) == 4
+    assert not (fresh.folder / "results").exists()
 
 
-def test_moving_or_touching_data_and_editing_comments_runs_nothing(project):
-    (project.folder / "data").rename(project.folder / "it's $HOME; {moved}")
-    project.configure(datasets={"shapes": {"root": "it's $HOME; {moved}"}})
-    for file in [*project.folder.rglob("*.png"), *project.folder.glob("results/_store/index/*/*")]:
-        file.touch()
-    shutil.rmtree(project.folder / ".snakemake")
-    project.edit("wfil/training/step.py", "# Grow:", "# First, grow:")
-    project.edit("wfil/training/loop.py", "The one training loop.", "The loop.")
-    assert project.run(TABLE) == {}
-    assert project.run(TABLE, "--config", "methods=[IL]") == {"step": 2, "evaluate": 2} | TABLES
+def test_one_job_can_be_asked_for_or_repeated_by_hand(project):
+    [update], before = project.stored("WFIL-2-*/*/*/step2/update.safetensors"), project.weights()
+    update.unlink()
+    assert project.plan(target=str(update.relative_to(project.folder))) == {"step": 1}
+    command = [sys.executable, "-m", "wfil.workflow.execute", update.parent]
+    subprocess.run(command, cwd=project.folder, env=project.environment(), check=True)
+    assert project.weights() == before
 
 
-def test_editing_the_merge_reruns_the_steps_but_not_base_training(project):
-    project.edit("wfil/training/merge_rules.py", "1 / (1 + rank_change)", "1 / (2 + rank_change)")
-    assert project.run(TABLE, "-n") == {"step": 3, "evaluate": 3} | TABLES
-
-
-def test_a_given_base_model_replaces_base_training(finished, fresh):
-    shutil.copy(finished.stages("base")[0] / "weights.safetensors", fresh.folder / "mine.safetensors")
-    assert "base" not in fresh.run(TABLE, "--config", "base_model=mine.safetensors")
+def test_given_base_models_replace_base_training(finished, fresh):
+    shutil.copy(*finished.stored("base-pop-*/fold0/model.safetensors"), fresh.folder / "fold0.safetensors")
+    assert "base" not in fresh.run(TABLE, "--config", "base_model=fold{fold}.safetensors")
     assert [row["total"] for row in fresh.table()] == [row["total"] for row in finished.table()]
-    assert "base classes are" in fresh.error(TABLE, "--config", "base_model=mine.safetensors", "novel=[red plain]")
+    assert "base classes are" in fresh.error(TABLE, "--config", "base_model=fold0.safetensors", "novel=[red plain]")
 
 
-def test_a_frozen_encoders_features_are_computed_once(fresh):
+def test_a_frozen_encoders_features_are_computed_once_and_losing_them_retrains_nothing(fresh):
     frozen = ["encoder=test_vit2", "decoder=light", "augment=false", "base_encoder_share=0", "adapted_blocks=2"]
-    assert fresh.run(TABLE, "--config", *frozen, "cache_dir=other disk")["features"] == 1
-    assert len(list(fresh.folder.glob("other disk/features/*/0/*.safetensors"))) == 72
-    again = fresh.run(TABLE, "-n", "--config", *frozen, "cache_dir=other disk", "rank_threshold=0.5", "seeds=[0,1]")
-    assert again["step"] and not again["features"] and not again["base"]
+    frozen += ["cache_dir=other disk", "methods=[WFIL]"]
+    assert fresh.run(TABLE, "--config", *frozen)["features"] == 1
+    [cache] = fresh.folder.glob("other disk/features-*/features")
+    assert len(list(cache.glob("*/*.safetensors"))) == 72
+    assert fresh.plan(*frozen, "rank_threshold=0.5") == {"step": 2, "evaluate": 2} | TABLES
+    assert fresh.plan(*frozen, "adapted_blocks=1") == {"features": 1, "step": 2, "evaluate": 2} | TABLES
+    shutil.rmtree(cache)
+    assert fresh.plan(*frozen) == {}
+    assert fresh.plan(*frozen, "rank_threshold=0.5") == {"features": 1, "step": 2, "evaluate": 2} | TABLES
 
 
 def test_a_sweep_reuses_everything_upstream(project):
@@ -131,53 +118,24 @@ def test_bad_settings_stop_the_run_before_any_job(fresh):
         ([TABLE, "--config", "shots=0"], "shots is 0"),
         ([TABLE, "--config", "shapes_root=nowhere"], "nowhere is not a folder"),
         (["results/tinny/table1.csv"], "no experiment 'tinny'"),
+        (["results/tiny/table9.csv"], "no table9"),
     ]:
-        assert message in fresh.error(*arguments)
-    assert not fresh.stages("*")
+        assert message in (output := fresh.error(*arguments)) and "Traceback" not in output
+    assert not fresh.stored("*")
 
 
 def test_a_gpu_recipe_on_a_cpu_says_how_long_it_will_take(project):
     output = project.output(TABLE, "--config", "cpu_alternative=demo", "seeds=[1]", "methods=[POP]")
-    assert 0 < output.index("will take roughly") < output.index("Finished") and "The experiment 'demo'" in output
+    assert 0 < output.index("will take roughly") < output.index("[1/") and "The experiment 'demo'" in output
 
 
-def test_wfil_plus_joins_the_table_and_marks_extra_images(project):
+def test_wfil_plus_ends_in_one_model_at_any_increment_and_marks_extra_images(project):
     assert (
-        project.run(TABLE, "-n", "--config", "methods=[WFIL,wfil-plus]")
-        == {"bank": 1, "step": 2, "evaluate": 3} | TABLES
+        project.plan("methods=[WFIL,wfil-plus]") == {"base": 1, "evaluate_base": 1, "step": 2, "evaluate": 2} | TABLES
     )
-    project.run("results/tiny/table4.csv", "--config", "extra_unlabelled=true", "increments=[3]", "methods=[POP]")
-    table = project.table("results/tiny/table4.csv")
-    assert len(table) == 6 and all("extra unlabelled" in row["protocol"] and float(row["base"]) > 3 for row in table)
-
-
-def test_prune_removes_only_what_no_experiment_uses(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    assert "Every stored stage is in use" in CliRunner().invoke(main, ["prune"]).output
-    project.run(TABLE, "--config", "methods=[POP]")
-    listed = CliRunner().invoke(main, ["prune"], input="n").output
-    assert "evaluate WFIL" in listed and "/step/" not in listed  # The model still needs WFIL's steps.
-    project.run("results/tiny/model.safetensors", "--config", "methods=[POP]")
-    assert "WFIL-2" in CliRunner().invoke(main, ["prune"], input="n").output and len(project.stages("step")) == 3
-    CliRunner().invoke(main, ["prune", "--yes"])
-    assert project.run(TABLE, "-n") == {"step": 2, "evaluate": 2} | TABLES
-
-
-def test_prune_keeps_all_that_a_failed_run_may_still_need(project, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    (project.folder / "results/tiny/model.safetensors").unlink()
-    project.error(TABLE, "results/tiny/model.safetensors", "--config", "novel=[red stripde]")
-    CliRunner().invoke(main, ["prune", "--yes"], catch_exceptions=False)
-    assert project.run(TABLE, "-n") == TABLES
-
-
-def test_prune_keeps_the_outside_store_of_a_renamed_project(fresh, tmp_path_factory, monkeypatch):
-    outside = tmp_path_factory.mktemp("outside")
-    project = fresh.copy_to(outside / "before")
-    with (project.folder / "config.yaml").open("a") as config:
-        config.write(f"cache_dir: {outside / 'store'}\n")
-    project.run(TABLE, "--config", "methods=[POP]")
-    project.folder = project.folder.rename(outside / "after")
-    monkeypatch.chdir(project.folder)
-    assert "Every stored stage is in use" in CliRunner().invoke(main, ["prune", "--yes"]).output
-    assert project.run(TABLE, "-n", "--config", "methods=[POP]") == {}
+    project.run(TABLE, "--config", "extra_unlabelled=true", "increments=[2,3]", "methods=[wfil-plus]")
+    assert all("extra unlabelled" in row["protocol"] and float(row["base"]) > 3 for row in project.table())
+    [base] = project.stored("base-plus-*/fold0/model.safetensors")
+    last = [project.stored(f"wfil-plus-{path}/update.safetensors") for path in ("2-*/*/*/step2", "3-*/*/*/step1")]
+    assert same_weights(*(load_model(base, updates).state_dict() for updates in last))
+    assert project.plan("extra_unlabelled=true", "increments=[3]", target="results/tiny/table4.csv")["step"] == 5 + 1

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from wfil.errors import WfilError
 
 if TYPE_CHECKING:
-    from wfil.use.api import Model, learn, load, predict
+    from wfil.api import Encoded, Model, learn, load, predict
 
-__all__ = ["Model", "WfilError", "learn", "load", "predict"]
+__all__ = ["Encoded", "Model", "WfilError", "learn", "load", "predict"]
 
 
 def __getattr__(name: str) -> Any:
     """torch takes seconds to import, so it waits until a model is needed."""
     if name not in __all__:
         raise AttributeError(f"module 'wfil' has no attribute '{name}'")
-    return getattr(import_module("wfil.use.api"), name)
+    return getattr(import_module("wfil.api"), name)

@@ -1,8 +1,10 @@
 """Reading users' text files, and writing files that are either whole or absent."""
 
 import csv
+import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import StringIO
@@ -15,6 +17,10 @@ import yaml
 from wfil.errors import WfilError
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def read_text(path: Path) -> str:
@@ -66,6 +72,19 @@ def replacing(path: Path) -> Iterator[Path]:
         ) from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def filling(folder: Path, resume: bool = False) -> Iterator[Path]:
+    """Yields a folder that becomes `folder` if the block succeeds. `resume` keeps what an earlier try put there."""
+    partial = folder.with_name(f"{folder.name}.partial")
+    if partial.exists() and not resume:
+        shutil.rmtree(partial)
+    partial.mkdir(parents=True, exist_ok=True)
+    yield partial
+    if folder.exists():
+        shutil.rmtree(folder)
+    partial.rename(folder)
 
 
 def write_bytes(path: Path, content: bytes, durable: bool = True) -> None:

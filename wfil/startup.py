@@ -1,4 +1,4 @@
-"""Tunes the process that wfil runs in."""
+"""Tunes a process that wfil owns: a command's or a job's. The library itself never does."""
 
 import ctypes
 import gc
@@ -18,11 +18,14 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def tuned_start() -> Iterator[None]:
-    """Goes around the heavy imports of a process that wfil owns: a command's or a job's."""
+    """Goes around the heavy imports."""
     keep_freed_memory()
     # What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command.
     gc.disable()
     try:
+        from wfil.data.images import allow_large_images  # Not above, so that --help needs no numpy.
+
+        allow_large_images()
         yield
     finally:
         gc.freeze()

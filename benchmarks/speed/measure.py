@@ -55,7 +55,7 @@ def relative_times(prepare, variants):
 
 
 def in_own_process(function, *arguments):
-    multiprocessing.set_forkserver_preload(["benchmarks.speed.stages", "wfil.use.api"])
+    multiprocessing.set_forkserver_preload(["benchmarks.speed.stages", "wfil.api"])
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(function, *arguments).result()
 

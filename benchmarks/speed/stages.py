@@ -14,17 +14,17 @@ from wfil.evaluation.score import score
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.model.labels import label_map
-from wfil.model.prototypes import PrototypeHead
-from wfil.recipes import StepRecipe
+from wfil.learners.pop.head import PrototypeHead
+from wfil.settings import StepSettings
 from wfil.startup import keep_freed_memory
-from wfil.training.adapters import attach_adapters
+from wfil.learners.pop.lesson.adapters import attach_adapters
 from wfil.training.base import base_batches, ready_for_base_training
 from wfil.training.batches import UNKNOWN, Sampler
 from wfil.training.feed import Cache, fill_cache, whole_image
 from wfil.training.learner import Step
 from wfil.training.loop import Run, fit, sgd
-from wfil.training.loss import pop_loss
-from wfil.training.merge import merge
+from wfil.learners.pop.loss import pop_loss
+from wfil.learners.pop.lesson.merge import merge
 from wfil.training.plus.bank import fit_bank
 from wfil.training.step import paired_batches
 
@@ -44,7 +44,7 @@ class Stages:
         self.model.head = PrototypeHead(self.model.encoder.width, self.model.network, len(self.task.base))
 
     def step_batches(self, model, cache=None):
-        step = Step("WFIL", self.task, [[0]], 0, Run(self.compute), recipe=self.recipe.only(StepRecipe))
+        step = Step("WFIL", self.task, [[0]], 0, Run(self.compute), recipe=self.recipe.only(StepSettings))
         return paired_batches(Sampler(model, self.dataset, self.recipe, cache), step)
 
     def one_iteration(self, model, batch_at, loss_of):

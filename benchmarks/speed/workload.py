@@ -13,10 +13,10 @@ from wfil.data.index import write_index
 from wfil.data.readers import read_source
 from wfil.data.task import Task
 from wfil.model.encoders import create_encoder
-from wfil.model.prototypes import PrototypeHead
+from wfil.learners.pop.head import PrototypeHead
 from wfil.model.segmenter import Segmenter
 from wfil.model.store import load_model, save_model
-from wfil.recipes import Network
+from wfil.settings import Network
 from wfil.workflow.project import snakefile, starting_config
 from wfil.workflow.settings import Config
 

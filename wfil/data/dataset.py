@@ -1,17 +1,20 @@
 """The one dataset type: an SQLite index of checked images and their labels, so memory stays flat in their number."""
 
-import hashlib
 import json
 import sqlite3
 import threading
 import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from wfil.data.images import Size, image_bytes, read_image
+from wfil.data.examples import Example, relabelling
+from wfil.data.images import Size, fingerprint, image_bytes, read_image
 from wfil.data.source import BACKGROUND, normal
 from wfil.errors import WfilError
 
@@ -23,6 +26,7 @@ CREATE TABLE images (
 CREATE TABLE labels (row INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE areas (label INT, row INT, pixels INT, PRIMARY KEY (label, row)) WITHOUT ROWID;
 """
+AREAS = "areas JOIN images USING (row)"
 PARTS = {
     "train": "split = 'train'",
     "validation": "split = 'val'",
@@ -30,15 +34,6 @@ PARTS = {
     "train-without-tuning": "split = 'train' AND NOT tuning",
     "all": "1",
 }
-
-
-def fingerprint(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
-
-
-def photo_name(image: Path) -> str:
-    """Roboflow's augmented copies of one photo share this name, and must share a split."""
-    return image.stem.split(".rf.")[0]
 
 
 class Dataset:
@@ -58,6 +53,9 @@ class Dataset:
         self.skipped: list[str] = about["skipped"]
         self.has_background = bool(self._query("SELECT 1 FROM areas WHERE label = ? LIMIT 1", BACKGROUND))
 
+    def remarks(self) -> list[str]:
+        return [*self.notes, *(f"Skipped: {problem}" for problem in self.skipped)]
+
     def close(self) -> None:
         self._index.close()
 
@@ -70,8 +68,9 @@ class Dataset:
 
     def areas(self, label: int, part: str) -> dict[int, int]:
         """The pixels of one class in each image that has it."""
-        joined = "SELECT row, pixels FROM areas JOIN images USING (row)"
-        return dict(self._query(f"{joined} WHERE label = ? AND {PARTS[part]} ORDER BY row", label))
+        return dict(
+            self._query(f"SELECT row, pixels FROM {AREAS} WHERE label = ? AND {PARTS[part]} ORDER BY row", label)
+        )
 
     def label(self, name: str) -> int:
         if normal(name) not in self.classes[1:]:
@@ -82,10 +81,23 @@ class Dataset:
         """The image's path below the root."""
         return self._query("SELECT name FROM images WHERE row = ?", row)[0][0]
 
-    def photo(self, row: int) -> str:
-        """The same for all copies of one photo, exact or augmented."""
-        [(name, content)] = self._query("SELECT name, fingerprint FROM images WHERE row = ?", row)
-        return photo_name(Path(name)) if ".rf." in name else content
+    def examples(self, part: str) -> dict[int, Example]:
+        """By row."""
+        areas: dict[int, dict[int, int]] = defaultdict(dict)
+        for row, label, pixels in self._query(f"SELECT row, label, pixels FROM {AREAS} WHERE {PARTS[part]}"):
+            areas[row][label] = pixels
+        images = self._query(f"SELECT row, name, height, width, fingerprint FROM images WHERE {PARTS[part]}")
+        return {
+            row: Example(
+                name, (height, width), content, partial(self.image, row), partial(self.labels, row), areas[row]
+            )
+            for row, name, height, width, content in sorted(images)
+        }
+
+    def labelled_as(self, classes: Sequence[str], part: str) -> list[Example]:
+        """With labels that mean `classes`. The dataset's other classes become background."""
+        table = relabelling(self.classes, classes)
+        return [example.relabelled(table) for example in self.examples(part).values()]
 
     def size(self, row: int) -> Size:
         return self._query("SELECT height, width FROM images WHERE row = ?", row)[0]

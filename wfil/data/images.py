@@ -1,6 +1,7 @@
 """Decoding images and masks, however they were saved."""
 
 import base64
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -17,7 +18,14 @@ COLOUR = 1 << 24  # Marks a mask code as 0xRRGGBB rather than a number.
 
 Size = tuple[int, int]  # Height, width.
 
-Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS or 0, MAX_PIXELS)
+
+def allow_large_images(pixels: int | None = MAX_PIXELS) -> None:
+    """Pillow's limit holds for the whole process, so only a process that wfil owns may raise it."""
+    Image.MAX_IMAGE_PIXELS = pixels
+
+
+def fingerprint(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def image_bytes(path: Path) -> bytes:
@@ -36,8 +44,10 @@ def _opened(path: Path, content: bytes | None) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PIXELS:
                 raise too_large
             yield image
-    except Image.DecompressionBombError:
-        raise too_large from None
+    except Image.DecompressionBombError as error:
+        if 2 * (Image.MAX_IMAGE_PIXELS or 0) >= MAX_PIXELS:
+            raise too_large from None
+        raise WfilError(f"{path}: {error} If you trust it, set PIL.Image.MAX_IMAGE_PIXELS = {MAX_PIXELS}.") from None
     except (OSError, SyntaxError, ValueError):
         raise WfilError(f"{path} is damaged, or is not an image. Replace or remove it.") from None
 

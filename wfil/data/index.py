@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from wfil.data.dataset import SCHEMA, fingerprint, photo_name
-from wfil.data.images import Size, checked_size, image_bytes
+from wfil.data.dataset import SCHEMA
+from wfil.data.examples import label_areas, photo_name
+from wfil.data.images import Size, allow_large_images, checked_size, fingerprint, image_bytes
 from wfil.data.source import Entry, Source
-from wfil.errors import WfilError, bullets
+from wfil.errors import WfilError, bullets, may_pass
 from wfil.files import replacing
 from wfil.progress import track
 
@@ -42,7 +43,7 @@ def write_index(
                 index.executescript("PRAGMA journal_mode = OFF;" + SCHEMA)
                 problems = source.problems + _insert_images(index, source, root, split_seed, workers)
                 if problems and not skip_bad:
-                    raise WfilError(faults_message(root, problems))
+                    raise faults_error(root, problems)
                 if not index.execute("SELECT count(*) FROM images").fetchone()[0]:
                     raise WfilError(f"{root} holds no usable labelled image.{bullets(problems)}")
                 _describe(index, source, problems)
@@ -50,8 +51,8 @@ def write_index(
             raise OSError(str(error)) from error
 
 
-def faults_message(root: Path, problems: list[str]) -> str:
-    return (
+def faults_error(root: Path, problems: list[str]) -> WfilError:
+    return WfilError(
         f"{root} has {len(problems)} faults:{bullets(problems, limit=100)}\n"
         "Correct them, or go on without those files: --skip-bad, or 'skip_bad: true' in config.yaml."
     )
@@ -81,21 +82,24 @@ def _check_all(entries: list[Entry], workers: int) -> Iterator[_Checked | str]:
     if workers <= 1:
         yield from map(_check, entries)
         return
-    with multiprocessing.get_context("spawn").Pool(workers) as pool:
+    with multiprocessing.get_context("spawn").Pool(workers, allow_large_images, [Image.MAX_IMAGE_PIXELS]) as pool:
         yield from pool.imap(_check, entries, chunksize=64)
 
 
 def _check(entry: Entry) -> _Checked | str:
-    if any(unicodedata.category(letter) == "Cs" for letter in str(entry.image)):
-        return f"The name {str(entry.image)!a} is not UTF-8. Rename it, or unpack its archive with the right encoding."
     try:
+        if any(unicodedata.category(letter) == "Cs" for letter in str(entry.image)):
+            raise WfilError(
+                f"The name {str(entry.image)!a} is not UTF-8. Rename it, or unpack its archive with the right encoding."
+            )
         content = image_bytes(entry.image)
         size = checked_size(entry.image, content)
         labels = np.ascontiguousarray(entry.draw(size))
     except WfilError as error:
+        if may_pass(error):  # The file is not at fault, and must not be skipped.
+            raise
         return str(error)
-    areas = {label: count for label, count in enumerate(Image.fromarray(labels).histogram()) if count}
-    return _Checked(size, fingerprint(content), zlib.compress(labels.data, 1), areas)
+    return _Checked(size, fingerprint(content), zlib.compress(labels.data, 1), label_areas(labels))
 
 
 def _hash(text: str) -> int:

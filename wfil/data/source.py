@@ -56,6 +56,8 @@ class Entry:
     split: str | None
     draw: Callable[[Size], np.ndarray]
     """Gives the labels [H, W] for an image of this size, or raises a WfilError. Must be picklable."""
+    label_file: Path | None
+    """The file that its labels come from, if there is one."""
 
 
 @dataclass
@@ -67,6 +69,10 @@ class Source:
     """Faults of single files. The rest can be used without them."""
     notes: list[str] = field(default_factory=list)
     """Choices that the reader made, for the user to confirm."""
+    legends: list[Path] = field(default_factory=list)
+    """The files that say what labels mean. With the entries' own files, they are all that counts as data."""
+    reader: str = ""
+    """The module that read it. `read_source` fills this in."""
     whole_size: tuple[int, int] | None = None
     """For a benchmark: the numbers of training and validation images in all of it."""
 

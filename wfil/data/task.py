@@ -1,18 +1,23 @@
-"""One fold of the protocol: which classes are base and novel, and what each stage may see."""
+"""One fold of the protocol: which classes are base and novel, and what learners and the scorer are given."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from wfil.data.dataset import Dataset
+from wfil.data.examples import Example, Examples, relabelling
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.errors import WfilError
 
 
 class Task:
-    """Labels are in the model's order: background, the base classes, then the novel ones as they are learnt."""
+    """Examples are labelled in the model's order: background, the base classes, then the novel ones as they come.
+
+    Classes that are not yet learnt are background, so none of them leaks.
+    """
 
     def __init__(
         self,
@@ -36,29 +41,44 @@ class Task:
     def training_areas(self, label: int) -> dict[int, int]:
         return self.dataset.areas(label, self.training_part)
 
+    def for_base_training(self, extra_unlabelled: bool = False) -> Examples:
+        """`extra_unlabelled` adds the training images that show no base class, without their labels."""
+        nothing = np.full(256, IGNORE, np.uint8)
+        others = (example.relabelled(nothing) for example in self._training.values() if not self._is_base(example))
+        unlabelled = list(others) if extra_unlabelled else []
+        return Examples(self.classes(0), self._base_images, range(1, len(self.base) + 1), unlabelled=unlabelled)
+
+    def for_lesson(self, supports: Sequence[Sequence[int]], known: int) -> Examples:
+        """`supports` holds the rows of each novel class so far. The model has `known` classes, with background."""
+        classes = self.classes(len(supports))
+        table = relabelling(self.dataset.classes, classes)
+        labelled = [self._training[row].relabelled(table) for rows in supports for row in rows]
+        return Examples(classes, labelled, range(known, len(classes)), base=self._base_images)
+
+    def for_scoring(self, classes: list[str]) -> Examples:
+        return Examples(classes, self.dataset.labelled_as(classes, self.scored_part))
+
     @cached_property
-    def base_rows(self) -> list[int]:
-        """Training images with at least one base pixel."""
-        return sorted({row for label in self.base for row in self.training_areas(label)})
+    def _training(self) -> dict[int, Example]:
+        return self.dataset.examples(self.training_part)
 
-    def base_image_counts(self) -> dict[str, int]:
-        return {self.dataset.classes[label]: len(self.training_areas(label)) for label in self.base}
+    def _is_base(self, example: Example) -> bool:
+        return not example.areas.keys().isdisjoint(self.base)
 
-    def labels(self, row: int, learnt: int) -> np.ndarray:
-        """The mask once `learnt` novel classes are known. Later classes are background, so none of them leaks."""
-        known = [*self.base, *self.novel[:learnt]]
-        table = np.full(256, BACKGROUND, np.uint8)
-        table[known] = np.arange(1, len(known) + 1)
-        table[IGNORE] = IGNORE
-        return table.take(self.dataset.labels(row))
+    @cached_property
+    def _base_images(self) -> list[Example]:
+        """As someone who had never heard of the novel classes would have labelled them."""
+        table, images = relabelling(self.dataset.classes, self.classes(0)), []
+        for example in filter(self._is_base, self._training.values()):
+            images.append(example.relabelled(table))
+            if self._novel_in_base == "surroundings":
+                images[-1] = replace(images[-1], labels=partial(self._as_surroundings, example, table))
+        return images
 
-    def base_labels(self, row: int) -> np.ndarray:
-        """The mask of a base image, as someone who had never heard of the novel classes would have drawn it."""
-        labels = self.labels(row, learnt=0)
-        if self._novel_in_base == "background":
-            return labels
+    def _as_surroundings(self, example: Example, table: np.ndarray) -> np.ndarray:
         from scipy.ndimage import distance_transform_edt  # Slow to import, and rarely needed.
 
-        hidden = np.isin(self.dataset.labels(row), self.novel)
+        whole = example.labels()
+        labels, hidden = table.take(whole), np.isin(whole, self.novel)
         nearest = distance_transform_edt(hidden | (labels == IGNORE), return_distances=False, return_indices=True)
         return np.where(hidden, labels[tuple(nearest)], labels)

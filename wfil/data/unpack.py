@@ -18,9 +18,9 @@ def unpack(archives: Iterable[Path], folder: Path) -> None:
     """Nothing lands outside `folder`: tar's data filter refuses such members, and zipfile strips their paths."""
     for archive in archives:
         try:
-            if archive.suffix == ".zip":
+            if not tarfile.is_tarfile(archive):
                 with zipfile.ZipFile(archive) as zipped:
-                    zipped.extractall(folder, track(zipped.namelist(), f"Unpacking {archive.name}"))
+                    zipped.extractall(folder, track(zipped.namelist(), "Unpacking"))
             else:
                 with tarfile.open(archive) as tarred:
                     tarred.extractall(folder, filter="data")

@@ -7,10 +7,6 @@ from wfil.data.images import Size
 from wfil.data.source import IGNORE
 
 
-def resized(image: Image.Image, size: Size) -> np.ndarray:
-    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))
-
-
 def resized_labels(labels: np.ndarray, size: Size) -> np.ndarray:
     return np.array(Image.fromarray(labels).resize(size[::-1], Image.Resampling.NEAREST))
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from wfil.data.dataset import Dataset
 from wfil.data.readers.voc import colour
 from wfil.data.source import BACKGROUND, IGNORE
 
@@ -16,6 +17,8 @@ from wfil.data.source import BACKGROUND, IGNORE
 PALETTE = [channel for label in range(256) for channel in colour(label)]
 OPACITY = 150
 LONGEST_NAME = 40
+SHEET_PICTURES = 24
+SHEET_SIDE = 400
 
 
 def indexed_mask(labels: np.ndarray) -> Image.Image:
@@ -84,3 +87,11 @@ def encoded(picture: Image.Image, kind: str) -> bytes:
     stream = BytesIO()
     picture.save(stream, kind, quality=90, compress_level=1)
     return stream.getvalue()
+
+
+def overlay_sheet(dataset: Dataset) -> Image.Image:
+    """Each class where it is largest, and then other images."""
+    areas = (dataset.areas(label, "all") for label in range(1, len(dataset.classes)))
+    largest = [max(found, key=found.__getitem__) for found in areas if found]
+    rows = list(dict.fromkeys([*largest, *dataset.rows("all")]))[:SHEET_PICTURES]
+    return sheet([overlay(dataset.image(row), dataset.labels(row), dataset.classes, SHEET_SIDE) for row in rows])

@@ -8,7 +8,7 @@ from statistics import fmean
 import matplotlib
 from matplotlib.figure import Figure
 
-from wfil.evaluation.tables import HEADLINE, Row, grouped, scores_at
+from wfil.evaluation.tables import HEADLINE, Row, grouped, row_name, scores_at
 
 
 def png(figure: Figure) -> bytes:
@@ -16,10 +16,6 @@ def png(figure: Figure) -> bytes:
     with matplotlib.rc_context({"text.parse_math": False}):
         figure.savefig(stream, format="png", dpi=110)
     return stream.getvalue()
-
-
-def row_name(method: str, increment: int | str) -> str:
-    return method if increment == "all" else f"{method}, {increment} a step"
 
 
 @matplotlib.rc_context({"text.parse_math": False})

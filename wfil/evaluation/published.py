@@ -28,6 +28,7 @@ PUBLISHED = {
 COLUMNS = ("published_base", "published_novel", "published_total", "published_in")
 
 
-def published_columns(setting: str | None, method: str, increment: int | str) -> dict[str, Any]:
-    figures = PUBLISHED.get(setting or "", {}).get((method, str(increment)), (None,) * len(COLUMNS))
-    return dict(zip(COLUMNS, figures, strict=True))
+def with_published(table: list[dict[str, Any]], setting: str | None) -> list[dict[str, Any]]:
+    known, none = PUBLISHED.get(setting or "", {}), (None,) * len(COLUMNS)
+    figures = (known.get((row["method"], str(row["increment"])), none) for row in table)
+    return [row | dict(zip(COLUMNS, own, strict=True)) for row, own in zip(table, figures, strict=True)]

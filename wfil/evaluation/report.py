@@ -9,39 +9,66 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from wfil.evaluation.pictures import encoded
-from wfil.evaluation.plots import layers_figure, png, row_name, steps_figure
-from wfil.evaluation.published import published_columns
-from wfil.evaluation.tables import Row, grouped, mean_iou, summarise
+from wfil.data.examples import Example
+from wfil.data.task import Task
+from wfil.evaluation.pictures import encoded, overlay
+from wfil.evaluation.plots import layers_figure, png, steps_figure
+from wfil.evaluation.published import with_published
+from wfil.evaluation.tables import Row, grouped, mean_iou, row_name, summarise
+from wfil.model.predict import Predictor
 
 MOST_CONFUSED = 10
+PICTURE_SIDE = 320
+MAX_SUPPORTS = 40
 
 
 def render_report(
     name: str,
     runs: Sequence[Row],
     published: str | None,
-    confusion: np.ndarray,
-    classes: Sequence[str],
+    final: Row,
     layers: Sequence[Sequence[Row]],
     **shown: Any,
 ) -> str:
-    """`shown` holds what the page shows as it is: titles, pictures and settings."""
+    """`final` is the featured model's last evaluation. `shown` is shown as it is: titles, pictures and settings."""
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters |= {"inline": _inline, "figure": lambda value: "" if value is None else f"{value:.1f}"}
     pages.globals["row_name"] = row_name
-    table = [row | published_columns(published, row["method"], row["increment"]) for row in summarise(runs)]
     return pages.get_template("report.html").render(
         name=name,
-        table=table,
+        table=with_published(summarise(runs), published),
         steps_plot=png(steps_figure(runs)),
         by_class=_by_class(runs),
-        confused=_most_confused(confusion, classes),
+        confused=_most_confused(np.array(final["confusion"]), final["classes"]),
         layers_plot=png(layers_figure(layers)) if layers else None,
         **shown,
     )
+
+
+def galleries(predictor: Predictor, task: Task, supports: Sequence[Row], final: Row) -> dict[str, Any]:
+    """Captioned pictures of the supports, and of the best and worst predictions."""
+    classes, each = predictor.model.classes, max(MAX_SUPPORTS // len(supports), 1)
+    by_name = {example.name: example for example in task.dataset.labelled_as(classes, "all")}
+
+    def picture(example: Example, labels: np.ndarray) -> Image.Image:
+        # Small images are enlarged first, so that their legends stay legible.
+        height, width = (side * -(-PICTURE_SIDE // max(example.size)) for side in example.size)
+        enlarged = np.asarray(Image.fromarray(labels).resize((width, height), Image.Resampling.NEAREST))
+        return overlay(example.image().resize((width, height)), enlarged, classes, PICTURE_SIDE)
+
+    def truth(caption: str, name: str) -> tuple[str, Image.Image]:
+        return f"{caption}: {name}", picture(by_name[name], by_name[name].labels())
+
+    def compared(names: list[str]) -> list[list[tuple[str, Image.Image]]]:
+        predictions = [("Prediction", picture(by_name[name], predictor.labels(by_name[name]))) for name in names]
+        return [[truth("Truth", name) for name in names], predictions]
+
+    return {
+        "supports": [truth(item["class"], name) for item in supports for name in item["images"][:each]],
+        "extremes": {"Best": compared(final["best"]), "Worst": compared(final["worst"])},
+    }
 
 
 def _inline(picture: bytes | Image.Image) -> str:

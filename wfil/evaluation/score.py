@@ -1,51 +1,54 @@
-"""Scoring a model on the whole validation or tuning split."""
-
-from dataclasses import dataclass
+"""The one scorer: a confusion matrix over all images, at the masks' own size, with classes matched by name."""
 
 import numpy as np
 
-from wfil.data.task import Task
-from wfil.errors import WfilError
+from wfil.data.examples import Example, Examples, relabelling
 from wfil.evaluation.metrics import class_iou, confusion_matrix
-from wfil.model.compute import Compute
-from wfil.model.freeze import frozen_copy
-from wfil.model.labels import label_map
 from wfil.model.parallel import side_by_side
-from wfil.model.segmenter import Segmenter
+from wfil.model.predict import Predictor
 from wfil.progress import track
-from wfil.training.feed import Cache, whole_image
 
-EXTREMES = 4
+MAX_PIXELS_AT_ONCE = 200e6
 
 
-@dataclass(frozen=True)
 class Scores:
-    confusion: np.ndarray
-    best_rows: list[int]
-    worst_rows: list[int]
+    """Only `classes` are scored. Any other class counts as background, in the truth and in predictions alike."""
 
+    def __init__(self, classes: list[str], true_classes: list[str], predicted_classes: list[str]) -> None:
+        self.classes = classes
+        self.confusion = np.zeros((len(classes), len(classes)), np.int64)
+        self.by_image: dict[str, float] = {}
+        """The mean IoU of the objects that each image shows."""
+        self._tables = [
+            None if names == classes else relabelling(names, classes) for names in (true_classes, predicted_classes)
+        ]
 
-def score(model: Segmenter, task: Task, compute: Compute, cache: Cache | None = None) -> Scores:
-    working, classes = frozen_copy(model, compute), len(model.classes)
-    learnt, rows = classes - 1 - len(task.base), task.dataset.rows(task.scored_part)
+    def compare(self, example: Example, predicted: np.ndarray) -> np.ndarray:
+        pair = zip((example.labels(), predicted), self._tables, strict=True)
+        truth, predicted = (labels if table is None else table.take(labels) for labels, table in pair)
+        return confusion_matrix(truth, predicted, len(self.classes))
 
-    def confusion_of(row: int) -> np.ndarray:
-        inputs, truth = (
-            whole_image(working, task.dataset, row, cache, model.head.reads_pixels),
-            task.labels(row, learnt),
-        )
-        with compute.autocast():
-            scores = working(inputs)[0]
-        if not scores.sum().isfinite():
-            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates.")
-        return confusion_matrix(truth, label_map(scores, inputs.frame, truth.shape).cpu().numpy(), classes)
-
-    total = np.zeros((classes, classes), np.int64)
-    ranked: list[tuple[float, int]] = []
-    for confusion, row in zip(track(side_by_side(confusion_of, rows), "Scoring", len(rows)), rows, strict=True):
-        total += confusion
+    def add(self, example: Example, confusion: np.ndarray) -> None:
+        self.confusion += confusion
         if (shown := confusion[1:].any(axis=1)).any():
-            ranked = sorted([*ranked, (class_iou(confusion)[1:][shown].mean(), row)])
-            del ranked[EXTREMES:-EXTREMES]
-    order = [row for _, row in ranked]
-    return Scores(total, order[::-1][:EXTREMES], order[:EXTREMES])
+            self.by_image[example.name] = float(class_iou(confusion)[1:][shown].mean())
+
+    def iou(self) -> dict[str, float]:
+        """In percent, of each class that the truth shows."""
+        scores = zip(self.classes, class_iou(self.confusion), self.confusion.sum(axis=1), strict=True)
+        return {name: float(iou) for name, iou, shown in scores if shown}
+
+    def worst_first(self) -> list[str]:
+        return sorted(self.by_image, key=self.by_image.__getitem__)
+
+
+def score(predictor: Predictor, examples: Examples) -> Scores:
+    """Scores the classes that both the model and the examples know."""
+    known, images = predictor.model.classes, examples.labelled
+    scores = Scores([name for name in known if name in examples.classes], examples.classes, known)
+    largest = max((height * width for height, width in (example.size for example in images)), default=1)
+    at_once = min(len(images), int(MAX_PIXELS_AT_ONCE / largest))
+    confusions = side_by_side(lambda example: scores.compare(example, predictor.labels(example)), images, at_once)
+    for confusion, example in zip(track(confusions, "Scoring", len(images)), images, strict=True):
+        scores.add(example, confusion)
+    return scores

@@ -1,13 +1,37 @@
-"""From rows of runs.csv to mean IoUs, in both of the field's conventions."""
+"""From confusion matrices to the rows of runs.csv, and from those to mean IoUs, in both of the field's conventions."""
 
+import csv
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
+
+import numpy as np
+
+from wfil.evaluation.metrics import class_iou
 
 Row = Mapping[str, Any]
 
 HEADLINE = ("base", "novel", "total")
+RUN_COLUMNS = ("method", "increment", "fold", "seed", "step", "steps", "class", "role", "iou", "protocol", "data")
+
+
+def class_rows(runs: Iterable[Row], evaluations: Iterator[Row]) -> Iterator[dict[str, Any]]:
+    """One row for each run, step and class. Each run takes one evaluation for its base model and one for each step."""
+    for run in runs:
+        for step in range(run["steps"] + 1):
+            scores = next(evaluations)
+            shared = {**run, "step": step, "data": "sample" if scores["is_sample"] else run["data"]}
+            for label, iou in enumerate(class_iou(np.array(scores["confusion"]))):
+                role = "background" if label == 0 else "base" if label <= scores["base_classes"] else "novel"
+                if label or scores["has_background"]:
+                    figure = "" if np.isnan(iou) else f"{iou:.4f}"
+                    yield shared | {"class": scores["classes"][label], "role": role, "iou": figure}
+
+
+def row_name(method: str, increment: int | str) -> str:
+    return method if increment == "all" else f"{method}, {increment} a step"
 
 
 def grouped(rows: Iterable[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
@@ -64,3 +88,16 @@ def summarise(rows: Iterable[Row]) -> list[dict[str, Any]]:
         row |= {"runs": len(runs), "protocol": group[0]["protocol"], "data": group[0]["data"]} | means
         table.append({name: round(value, 2) if isinstance(value, float) else value for name, value in row.items()})
     return table
+
+
+def as_text(path: Path) -> str:
+    """A table's headline figures, for a terminal."""
+    with path.open(encoding="utf-8", newline="") as file:
+        table = list(csv.DictReader(file))
+    rows = [["", *map(str.capitalize, HEADLINE)]]
+    for row in table:
+        figures = [row[score] and f"{float(row[score]):.1f}" for score in HEADLINE]
+        rows.append([row_name(row["method"], row["increment"]), *figures])
+    width = max(len(name) for name, *_ in rows)
+    lines = [name.ljust(width) + "".join(cell.rjust(8) for cell in cells) for name, *cells in rows]
+    return "\n".join([f"{path}: mIoU (%) on {table[0]['data']} data", *lines])

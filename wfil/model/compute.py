@@ -1,11 +1,16 @@
 """Where, and in which precision, networks run."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
 import torch
 
-from wfil.recipes import Precision
+from wfil.settings import Precision
+
+_seeding = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Compute:
             device = torch.device("cuda", torch.cuda.current_device())  # Other threads have another current one.
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
-            device, native = torch.device("cpu"), torch.cpu._is_avx512_bf16_supported()
+            device, native = torch.device("cpu"), bool(torch.cpu.get_capabilities().get("avx512_bf16"))
         narrow = precision == "bf16" or (precision == "auto" and native)
         return cls(device, torch.bfloat16 if narrow else torch.float32)
 
@@ -31,3 +36,11 @@ class Compute:
 def in_fp32(like: torch.Tensor) -> torch.autocast:
     """Switches autocast off, where bf16's rounding would swamp a small update."""
     return torch.autocast(like.device.type, enabled=False)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """torch's modules draw their first weights from its global generator. The caller gets that back as it was."""
+    with _seeding, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

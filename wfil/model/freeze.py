@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wfil.model.attention import use_fastest_attention
 from wfil.model.compute import Compute
 from wfil.model.encoders import Encoder
 from wfil.model.segmenter import Segmenter
@@ -19,24 +18,27 @@ def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
     working = copy.deepcopy(model, shared).requires_grad_(False).eval()
     working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     _fold_scales(working.encoder, compute.dtype)
-    use_fastest_attention(working.encoder, compute)
-    # Autocast would cast frozen weights again on every call.
-    working.encoder.stages.to(compute.dtype)
+    working.encoder.tune(compute.device, compute.dtype)
     for module in working.head.modules():
         if isinstance(module, nn.Conv2d):
             module.to(compute.dtype)
     return working
 
 
+def folded_gains(exact: Encoder) -> dict[str, Tensor]:
+    """By name: what a frozen copy of `exact` multiplied each layer's output channels by."""
+    names = {module: name for name, module in exact.named_modules()}
+    return {names[layer]: _gain_and_shift(scaler)[0].detach() for layer, scaler in exact.scaled_layers()}
+
+
 def _fold_scales(encoder: Encoder, dtype: torch.dtype) -> None:
-    """Moves each batch normalisation or layer scale into the layer before it, which remembers it as `gain`."""
+    """Moves each batch normalisation or layer scale into the layer before it."""
     names = {module: name for name, module in encoder.named_modules()}
     layer: Any
     for layer, scaler in list(encoder.scaled_layers()):
         gain, shift = _gain_and_shift(scaler)
         layer.weight.data = (layer.weight * gain.view(-1, *[1] * (layer.weight.ndim - 1))).to(dtype)
         layer.bias = nn.Parameter(shift if layer.bias is None else shift + gain * layer.bias, requires_grad=False)
-        layer.gain = gain
         encoder.set_submodule(names[scaler], nn.Identity())
 
 

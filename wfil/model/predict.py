@@ -1,41 +1,60 @@
-"""From an image of any size to its labels."""
+"""From an image of any size to its features or its labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 import torch
-from PIL import Image
+from torch import Tensor
 from torch.nn import functional as F
 
+from wfil.data.examples import Example
 from wfil.data.source import IGNORE
+from wfil.errors import WfilError
+from wfil.model.cache import NO_CACHE, Cache
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.model.labels import label_map
-from wfil.model.resample import Size
 from wfil.model.segmenter import Segmenter
-from wfil.model.tiles import Tile, tiles
-from wfil.startup import keep_freed_memory
-
-MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
+from wfil.model.tiles import Tile, Tiles
 
 
 class Predictor:
-    def __init__(self, model: Segmenter, compute: Compute) -> None:
-        keep_freed_memory()
-        self.model, self.compute = frozen_copy(model, compute), compute
+    """Runs a frozen copy of a model. Several threads may use one at once."""
 
-    def labels(self, image: Image.Image, min_confidence: float = 0) -> np.ndarray:
-        """[H, W]. Memory holds the image, its labels and one tile."""
-        return self.stitched(tiles(self.model, image), (image.height, image.width), min_confidence)
+    def __init__(self, model: Segmenter, compute: Compute, cache: Cache = NO_CACHE) -> None:
+        self.model, self.compute, self.cache = frozen_copy(model, compute), compute, cache
+
+    def features(self, example: Example) -> Iterator[tuple[Tensor, Tile]]:
+        """The encoder's output [D, h, w] for each tile."""
+        for tile in Tiles(self.model, example, self.cache):
+            with torch.no_grad(), self.compute.autocast():
+                features = self.model.features(tile.inputs)[0]
+            yield features, tile
 
     @torch.no_grad()
-    def stitched(self, parts: Iterable[Tile], size: Size, min_confidence: float = 0) -> np.ndarray:
-        labels = np.empty(size, np.uint8)
-        for tile in parts:
-            with self.compute.autocast():
-                scores = self.model(tile.inputs)[0]
+    def labels(self, example: Example, min_confidence: float = 0) -> np.ndarray:
+        """[H, W]. Memory holds the image, its labels and one tile."""
+        labels = np.empty(example.size, np.uint8)
+        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels):
+            scores = self._scores(tile)
             if min_confidence:  # One more class, which wins wherever no other is likely enough.
                 scores = F.pad(self.model.head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence)
             part = label_map(scores, tile.inputs.frame, labels[tile.area].shape).cpu().numpy()[tile.core_in_area]
             labels[tile.core] = np.where(part == len(self.model.classes), IGNORE, part) if min_confidence else part
         return labels
+
+    @torch.no_grad()
+    def probabilities(self, example: Example) -> np.ndarray:
+        """[classes, H, W]"""
+        probabilities = np.empty((len(self.model.classes), *example.size), np.float32)
+        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels):
+            scores = tile.inputs.frame.upsample(self._scores(tile), probabilities[0][tile.area].shape)
+            probabilities[:, *tile.core] = self.model.head.probabilities(scores)[:, *tile.core_in_area].cpu().numpy()
+        return probabilities
+
+    def _scores(self, tile: Tile) -> Tensor:
+        with self.compute.autocast():
+            scores = self.model(tile.inputs)[0]
+        if not scores.sum().isfinite():
+            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
+        return scores

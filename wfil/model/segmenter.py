@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs
 from wfil.model.resample import Frame, Size
-from wfil.recipes import Network
+from wfil.settings import Network
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,12 @@ class Segmenter(nn.Module):
         self.lessons: list[Lesson] = []
         self.working_size = network.image_size
         """The long side at which users' images are seen. Above the network's own size, they are cut into tiles."""
+
+    def with_head(self, head: Head, classes: list[str]) -> "Segmenter":
+        """A new model that shares this one's encoder."""
+        model = Segmenter(self.network, self.encoder, head, classes).eval()
+        model.lessons, model.working_size = list(self.lessons), self.working_size
+        return model
 
     def frame(self, size: Size, long_side: int | None = None) -> Frame:
         """How a whole image of this size is shown."""

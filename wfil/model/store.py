@@ -1,20 +1,25 @@
 """The model file: all weights, the classes' names, the preprocessing and a format version. See docs/commands.md."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from wfil.errors import WfilError
-from wfil.model.encoders import Encoder, create_encoder
-from wfil.model.plus import PlusHead, StackedHead
-from wfil.model.prototypes import PrototypeHead
+from wfil.model.encoders import rebuild_encoder
+from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
 from wfil.model.tensors import assign, load_tensors, save_tensors
-from wfil.recipes import Network
+from wfil.settings import Network
 
-FORMAT = 1
-HEADS = {"prototypes": PrototypeHead, "plus": PlusHead, "plus over prototypes": StackedHead}
+FORMAT = 2
+FORMAT_1_HEADS = {"prototypes": ["pop"], "plus": ["plus"], "plus over prototypes": ["plus", "pop"]}
+REMEDY = "Give a model that wfil saved, or copy this one again."
+
+HeadOf = Callable[[str], type[Head]]
+"""From a learner's name to its head. `wfil.learners` passes its own."""
 
 
 def save_model(model: Segmenter, path: Path) -> None:
@@ -22,34 +27,42 @@ def save_model(model: Segmenter, path: Path) -> None:
         "format": FORMAT,
         "classes": model.classes,
         "network": model.network.model_dump(),
+        "encoder": model.encoder.layout,
         "working_size": model.working_size,
-        "head": next(name for name, kind in HEADS.items() if type(model.head) is kind),
+        "head": model.head.kinds,
         "lessons": [asdict(lesson) for lesson in model.lessons],
     }
     save_tensors(path, model.state_dict(), about)
 
 
-def load_model(path: Path, remedy: str = "Give a model that wfil saved, or copy this one again.") -> Segmenter:
-    tensors, about = load_tensors(path, remedy)
-    if not isinstance(about, dict) or "format" not in about:
-        raise WfilError(f"{path} is not a whole model. {remedy}")
-    if about["format"] > FORMAT:
-        raise WfilError(f"{path} has model format {about['format']}, and this wfil reads up to {FORMAT}. Upgrade wfil.")
+def read_model(path: Path, head_of: HeadOf) -> Segmenter:
+    tensors, about = load_tensors(path, REMEDY)
+    about = _in_current_format(about, path)
     network = Network(**about["network"])
-    with torch.device("meta"):  # Skips the random initialisation.
-        encoder = create_encoder(network.encoder)
-        model = Segmenter(network, encoder, HEADS[about["head"]](encoder.width, network, 0), about["classes"])
+    encoder = rebuild_encoder(network.encoder, about["encoder"])
+    model = Segmenter(network, encoder, empty_head(about["head"], encoder.width, network, head_of), about["classes"])
     if odd := tensors.keys() ^ model.state_dict().keys():
-        raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {remedy}")
+        raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {REMEDY}")
     assign(model, tensors)
     model.working_size = about["working_size"]
     model.lessons = [Lesson(**lesson) for lesson in about["lessons"]]
     return model.eval()
 
 
-def load_encoder(name: str, path: Path, remedy: str) -> Encoder:
-    """An encoder from a file of its weights alone."""
+def empty_head(kinds: list[str], encoder_width: int, network: Network, head_of: HeadOf) -> Head:
+    """Ready for its saved tensors."""
     with torch.device("meta"):
-        encoder = create_encoder(name)
-    encoder.load_state_dict(load_tensors(path, remedy)[0], assign=True)
-    return encoder
+        head = head_of(kinds[0])(encoder_width, network, 0)
+    if kinds[1:]:
+        head.below = empty_head(kinds[1:], encoder_width, network, head_of)
+    return head.eval()
+
+
+def _in_current_format(about: Any, path: Path) -> dict[str, Any]:
+    if not isinstance(about, dict) or "format" not in about:
+        raise WfilError(f"{path} is not a whole model. {REMEDY}")
+    if about["format"] > FORMAT:
+        raise WfilError(f"{path} has model format {about['format']}, and this wfil reads up to {FORMAT}. Upgrade wfil.")
+    if about["format"] == 1:
+        about = about | {"encoder": None, "head": FORMAT_1_HEADS[about["head"]]}
+    return about

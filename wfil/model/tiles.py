@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
 from PIL import Image
 
+from wfil.data.examples import Example
+from wfil.model.cache import NO_CACHE, Cache
 from wfil.model.head import Inputs
+from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 
 MARGIN = 1 / 16  # Of a tile's side. It gives context, and its predictions are dropped.
@@ -38,14 +42,42 @@ def _spans(length: int, longest: int) -> list[tuple[slice, slice, slice]]:
     ]
 
 
-def tiles(model: Segmenter, image: Image.Image) -> Iterator[Tile]:
-    """One tile for the whole image, unless the working size is above the network's."""
-    scale = model.working_size / max(image.size)
-    longest = max(max(image.size) * model.network.image_size // model.working_size, 1)
-    for rows, columns in product(_spans(image.height, longest), _spans(image.width, longest)):
-        area, core, core_in_area = zip(rows, columns, strict=True)
+class Tiles:
+    """An image as a model sees it: one tile, unless the working size is above the network's.
+
+    The image is read only if the cache lacks a tile, or `with_pixels` asks for those too.
+    """
+
+    def __init__(self, model: Segmenter, example: Example, cache: Cache = NO_CACHE, with_pixels: bool = False) -> None:
+        self._model, self._example, self._with_pixels = model, example, with_pixels
+        self._cache = cache if example.fingerprint else NO_CACHE
+        self._image: Image.Image | None = None
+        longest = max(max(example.size) * model.network.image_size // model.working_size, 1)
+        self._spans = list(product(*(_spans(length, longest) for length in example.size)))
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def __iter__(self) -> Iterator[Tile]:
+        return (self[number] for number in range(len(self)))
+
+    def __getitem__(self, number: int) -> Tile:
+        area, core, core_in_area = zip(*self._spans[number], strict=True)
+        size = (area[0].stop - area[0].start, area[1].stop - area[1].start)
+        frame = self._model.frame(size, round(max(size) * self._model.working_size / max(self._example.size)))
+        read = cache(lambda: self._read(area, frame))
+        values = self._cache.encoded(tile_name(self._example, number), self._model.encoder, read)
+        if values is None:
+            return Tile(read(), area, core, core_in_area)
+        pixels = read().pixels if self._with_pixels else None
+        return Tile(Inputs(values, self._cache.depth, frame, pixels), area, core, core_in_area)
+
+    def _read(self, area: tuple[slice, slice], frame: Frame) -> Inputs:
+        self._image = self._image or self._example.image()
         box = (area[1].start, area[0].start, area[1].stop, area[0].stop)
-        size = (box[3] - box[1], box[2] - box[0])
-        frame = model.frame(size, round(max(size) * scale))
-        pixels = np.array(image.resize(frame.content[::-1], Image.Resampling.BILINEAR, box))
-        yield Tile(model.inputs(pixels, frame), area, core, core_in_area)
+        pixels = np.array(self._image.resize(frame.content[::-1], Image.Resampling.BILINEAR, box))
+        return self._model.inputs(pixels, frame)
+
+
+def tile_name(example: Example, number: int) -> str:
+    return f"{example.fingerprint}-{number}"

@@ -1,43 +1,68 @@
-"""What one step changes in a model. Stored alone, it takes a small share of the model's space."""
+"""What one lesson changes in a model. Stored alone, it takes a small share of the model's space."""
 
+import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor
 
+from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
+from wfil.model.store import HeadOf, empty_head
 from wfil.model.tensors import assign, load_tensors, prefixed, save_tensors
+
+Factors = dict[str, tuple[Tensor, Tensor]]
+"""For each changed layer of the encoder, two thin matrices whose product is added to its weight."""
+
+
+class Learnt(NamedTuple):
+    """What a learner's `learn` returns."""
+
+    head: Head
+    factors: Factors = {}
+    layers: list[dict[str, Any]] = []
+    """Facts about each changed layer, for the report."""
 
 
 @dataclass(frozen=True)
 class Update:
     classes: list[str]
-    """The classes that it adds."""
+    """All of them, the new ones last."""
     lesson: Lesson
-    head: dict[str, Tensor]
-    """The head's tensors that changed."""
-    factors: dict[str, tuple[Tensor, Tensor]]
-    """For each adapted layer of the encoder, two thin matrices whose product is δ·ΔW."""
+    head: Head
+    factors: Factors
 
     @torch.no_grad()
-    def apply_to(self, model: Segmenter) -> None:
+    def applied_to(self, old: Segmenter) -> Segmenter:
+        """A new model. It shares the old one's encoder if that did not change."""
+        model = old.with_head(self.head, self.classes)
+        model.lessons.append(self.lesson)
+        if self.factors:
+            model.encoder = copy.deepcopy(old.encoder)
         for layer, (left, right) in self.factors.items():
             weight = model.encoder.get_parameter(f"{layer}.weight")
             weight.add_((left @ right).view(weight.shape))
-        assign(model.head, self.head)
-        model.classes = [*model.classes, *self.classes]
-        model.lessons = [*model.lessons, self.lesson]
+        return model
 
-    def save(self, path: Path) -> None:
-        tensors = {f"head.{name}": tensor for name, tensor in self.head.items()}
+    def save(self, path: Path, old: Segmenter) -> None:
+        """Leaves out the tensors that the head has in common with that of `old`."""
+        before = old.head.state_dict()
+        tensors = {
+            f"head.{name}": tensor
+            for name, tensor in self.head.state_dict().items()
+            if name not in before or not torch.equal(before[name], tensor)
+        }
         for layer, (left, right) in self.factors.items():
             tensors |= {f"left.{layer}": left, f"right.{layer}": right}
-        save_tensors(path, tensors, {"classes": self.classes, "lesson": asdict(self.lesson)})
+        save_tensors(path, tensors, {"classes": self.classes, "lesson": asdict(self.lesson), "head": self.head.kinds})
 
     @classmethod
-    def load(cls, path: Path, remedy: str) -> Self:
-        tensors, about = load_tensors(path, remedy)
+    def read(cls, path: Path, old: Segmenter, head_of: HeadOf) -> Self:
+        tensors, about = load_tensors(path, "Delete it, and it will be made again.")
+        head = empty_head(about["head"], old.encoder.width, old.network, head_of)
+        known = old.head.state_dict() | prefixed(tensors, "head.")
+        assign(head, {name: known[name] for name in head.state_dict()})
         factors = {layer: (left, tensors[f"right.{layer}"]) for layer, left in prefixed(tensors, "left.").items()}
-        return cls(about["classes"], Lesson(**about["lesson"]), prefixed(tensors, "head."), factors)
+        return cls(about["classes"], Lesson(**about["lesson"]), head, factors)

@@ -1,1 +1,1 @@
-"""Training: the base stage and the incremental step."""
+"""What learners share: the training loop, its checkpoints and batches, and base training."""

@@ -1,62 +1,54 @@
-"""Base training: many labelled images of the base classes."""
+"""Base training by SGD: many labelled images of the base classes. A learner brings its head and its loss."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
-from wfil.data.task import Task
+from wfil.data.examples import Example
+from wfil.model.cache import NO_CACHE
 from wfil.model.compute import Compute
-from wfil.model.encoders import Encoder
 from wfil.model.freeze import frozen_copy
-from wfil.model.prototypes import PrototypeHead
-from wfil.model.segmenter import Lesson, Segmenter
-from wfil.recipes import BaseRecipe, Network
-from wfil.training.batches import Examples, Sampler, cycled, stacked
-from wfil.training.feed import Cache
-from wfil.training.loop import Run, fit, sgd
-from wfil.training.loss import pop_loss
+from wfil.model.segmenter import Segmenter
+from wfil.settings import BaseSettings
+from wfil.training.batches import Sample, Sampler, cycled
+from wfil.training.loop import fit, sgd
+from wfil.training.run import Run
 
 DECAY_POWER = 0.9
 
 
-def train_base(
-    encoder: Encoder, network: Network, task: Task, recipe: BaseRecipe, run: Run, cache: Cache | None = None
-) -> Segmenter:
-    torch.manual_seed(0)
-    head = PrototypeHead(encoder.width, network, len(task.base))
-    model = Segmenter(network, encoder, head, task.classes(learnt=0))
-    working = ready_for_base_training(model, recipe, run.compute)
-
-    decoder = dict(head.decoder.named_parameters())
-    biases = [decoder.pop(name) for name in list(decoder) if name.endswith("bias")]
-    groups: list[dict[str, Any]] = [
-        {"params": [*decoder.values(), head.base_prototypes, *head.base_scorer.parameters()]},
-        {"params": biases, "weight_decay": 0},
-    ]
-    if recipe.base_encoder_share:
-        groups.append({"params": list(encoder.parameters()), "lr": recipe.base_rate * recipe.base_encoder_share})
-
-    batch_at = base_batches(Sampler(working, task.dataset, recipe, cache), task, recipe.base_batch)
-    iterations = -(-recipe.base_epochs * len(task.base_rows) // recipe.base_batch)
-    fit(working, sgd(groups, recipe.base_rate), batch_at, partial(pop_loss, working), iterations, run, DECAY_POWER)
-    model.lessons = [Lesson("base", task.base_image_counts())]
-    return model.cpu().eval()
+def fit_base_images(
+    model: Segmenter,
+    images: Sequence[Example],
+    loss: Callable[[Segmenter], nn.Module],
+    head_groups: list[dict[str, Any]],
+    settings: BaseSettings,
+    run: Run,
+) -> None:
+    """Trains `model` in place. `head_groups` are the optimiser's groups for its head."""
+    working, groups, cache = ready_for_base_training(model, settings, run.compute), head_groups, run.cache
+    if settings.base_encoder_share:
+        rate = settings.base_rate * settings.base_encoder_share
+        groups, cache = [*groups, {"params": list(model.encoder.parameters()), "lr": rate}], NO_CACHE
+    batch_at = base_batches(Sampler(working, settings, cache), images, settings.base_batch)
+    iterations = -(-settings.base_epochs * len(images) // settings.base_batch)
+    fit(loss(working), sgd(groups, settings.base_rate), batch_at, iterations, run, DECAY_POWER)
+    model.cpu().eval()
 
 
-def ready_for_base_training(model: Segmenter, recipe: BaseRecipe, compute: Compute) -> Segmenter:
+def ready_for_base_training(model: Segmenter, settings: BaseSettings, compute: Compute) -> Segmenter:
     """The model itself, or a frozen copy that shares its head."""
-    working = model.train() if recipe.base_encoder_share else frozen_copy(model, compute)
-    working.head = model.head
+    working = model.train() if settings.base_encoder_share else frozen_copy(model, compute)
+    working.head = model.head.train()
     return working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def base_batches(sampler: Sampler, task: Task, size: int) -> Callable[[int], list[Examples]]:
-    def batch_at(iteration: int) -> list[Examples]:
-        random, rows = np.random.default_rng(iteration), task.base_rows
-        chosen = [rows[cycled(len(rows), position)] for position in range(iteration * size, (iteration + 1) * size)]
-        return stacked(sampler.example(row, task.base_labels(row), random) for row in chosen)
+def base_batches(sampler: Sampler, images: Sequence[Example], size: int) -> Callable[[int], list[Sample]]:
+    def batch_at(iteration: int) -> list[Sample]:
+        random, positions = np.random.default_rng(iteration), range(iteration * size, (iteration + 1) * size)
+        return [sampler.sample(images[cycled(len(images), position)], random) for position in positions]
 
     return batch_at

@@ -1,61 +1,80 @@
-"""Training examples, and the order in which they come."""
+"""Training samples, the order in which they come, and a model's scores for a batch of them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wfil.data.dataset import Dataset
+from wfil.data.examples import Example
 from wfil.data.views import padded_labels, random_crop, resized_labels
+from wfil.model.cache import Cache
 from wfil.model.head import Inputs
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
-from wfil.recipes import Sampling
-from wfil.training.feed import Cache, whole_image
+from wfil.model.tiles import Tiles
+from wfil.settings import Sampling
 
-UNKNOWN = 254  # A base image's background, which may hide novel objects.
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Examples:
+class Sample:
     inputs: Inputs
-    labels: Tensor  # [B, H, W], spanning the frame's content.
+    labels: Tensor  # [1, H, W], spanning the frame's content.
 
 
 @dataclass(frozen=True)
 class Sampler:
     model: Segmenter
-    dataset: Dataset
     sampling: Sampling
-    cache: Cache | None
+    cache: Cache
 
-    def example(self, row: int, labels: np.ndarray, random: np.random.Generator) -> Examples:
+    def sample(self, example: Example, random: np.random.Generator) -> Sample:
         if self.sampling.augment:
             side = self.model.frame((1, 1), self.sampling.crop_size).padded
             frame = Frame(side, side, self.model.encoder.corners_aligned)
-            pixels, labels = random_crop(self.dataset.image(row), labels, side[0], self.sampling.scale_range, random)
+            pixels, labels = random_crop(example.image(), example.labels(), side[0], self.sampling.scale_range, random)
             inputs, labels = self.model.inputs(pixels, frame), padded_labels(labels, side)
         else:
-            inputs = whole_image(self.model, self.dataset, row, self.cache)
+            tiles = Tiles(self.model, example, self.cache)
+            tile = tiles[int(random.integers(len(tiles)))]
+            inputs, labels = tile.inputs, example.labels()[tile.area]
         height, width = (-(-side // self.sampling.label_stride) for side in inputs.frame.content)
-        return Examples(
-            inputs, torch.from_numpy(resized_labels(labels, (height, width)))[None].to(inputs.values.device)
-        )
+        return Sample(inputs, torch.from_numpy(resized_labels(labels, (height, width)))[None].to(inputs.values.device))
 
 
-def stacked(examples: Iterable[Examples]) -> list[Examples]:
-    """Joins examples of the same shape. Crops all have one; whole images have a few."""
+def scored(model: Segmenter, batch: list[Sample]) -> Iterator[tuple[Tensor, Tensor, Frame]]:
+    """Scores [B, classes, h, w] and labels [B, H, W] for the samples of each frame.
+
+    All samples of one padded shape pass the head together, since batch normalisation needs more than one.
+    """
+    for same_shape in _grouped(batch, lambda sample: sample.inputs.frame.padded):
+        by_depth = _grouped(same_shape, lambda sample: sample.inputs.depth)
+        scores = model.head(_joined([model.features(_stacked(group)) for group in by_depth]))
+        samples = enumerate(sample for group in by_depth for sample in group)
+        for same_frame in _grouped(samples, lambda item: item[1].inputs.frame):
+            places, labels = [place for place, _ in same_frame], _joined([sample.labels for _, sample in same_frame])
+            yield scores if len(places) == len(scores) else scores[places], labels, same_frame[0][1].inputs.frame
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
-    for example in examples:
-        groups[example.inputs.depth, example.inputs.frame].append(example)
-    return [
-        Examples(Inputs(torch.cat([e.inputs.values for e in group]), *shape), torch.cat([e.labels for e in group]))
-        for shape, group in groups.items()
-    ]
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def _stacked(samples: list[Sample]) -> Inputs:
+    return replace(samples[0].inputs, values=_joined([sample.inputs.values for sample in samples]))
+
+
+def _joined(tensors: list[Tensor]) -> Tensor:
+    return torch.cat(tensors) if len(tensors) > 1 else tensors[0]
 
 
 def cycled(count: int, position: int, *seed: int) -> int:

@@ -1,13 +1,17 @@
 """The state from which killed training carries on as if it had never stopped."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from torch import nn
 
+from wfil.errors import WfilError, may_pass
 from wfil.model.tensors import load_tensors, prefixed, save_tensors
+from wfil.progress import log
 
 
 @dataclass
@@ -15,9 +19,25 @@ class Checkpoint:
     path: Path
     every_seconds: float
     _saved_at: float = field(default_factory=time.monotonic)
+    _in_use: bool = False
+    _stopping: bool = False
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._in_use = True
+        try:
+            yield
+        finally:
+            self._in_use = False
+
+    def stop(self) -> None:
+        """For a signal's handler. Training saves its iteration first, and any other work ends at once."""
+        self._stopping = True
+        if not self._in_use:
+            raise KeyboardInterrupt
 
     def is_due(self) -> bool:
-        return time.monotonic() - self._saved_at >= self.every_seconds
+        return self._stopping or time.monotonic() - self._saved_at >= self.every_seconds
 
     def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> None:
         trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
@@ -26,12 +46,20 @@ class Checkpoint:
             tensors |= {f"optimiser.{number}.{name}": tensor for name, tensor in state.items()}
         save_tensors(self.path, tensors | {"random": torch.get_rng_state()}, {"done": done})
         self._saved_at = time.monotonic()
+        if self._stopping:
+            raise KeyboardInterrupt
 
     def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
         """Returns the number of iterations already done."""
         if not self.path.exists():
             return 0
-        tensors, about = load_tensors(self.path, "Delete this checkpoint, and its job will start over.")
+        try:
+            tensors, about = load_tensors(self.path, "Training starts over.")
+        except WfilError as error:
+            if may_pass(error):
+                raise
+            log.warning(error)
+            return 0
         model.load_state_dict(prefixed(tensors, "model."), strict=False)
         weights = [weight for group in optimiser.param_groups for weight in group["params"]]
         state = optimiser.state_dict()

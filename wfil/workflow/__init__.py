@@ -1,1 +1,1 @@
-"""From settings to jobs. Planning imports no torch."""
+"""From settings to jobs: what Snakemake cannot do itself. Planning imports no torch."""

@@ -5,51 +5,63 @@ Importing torch and timm takes longer than a small job. So those processes are f
 
 import multiprocessing
 import os
-import pkgutil
 import signal
 import threading
+import time
+import traceback
+from collections.abc import Callable
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
-from wfil.errors import WfilError
-from wfil.startup import tuned_start
+from wfil.errors import WfilError, may_pass
 
 # wfil itself is left out: each job imports its code afresh, and checks it against its key.
-PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "filelock", "pydantic.main"]
+PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "pydantic.main"]
 
 
-def launch(function: str, *arguments: Any, forked: bool) -> None:
-    """`function` is `module:name`. A WfilError in the child is raised again here."""
+class Failure(NamedTuple):
+    message: str
+    may_pass: bool
+
+
+STOPPED = Failure("Stopped. The same command carries on from here.", may_pass=True)
+
+
+def launch(function: Callable[..., None], *arguments: Any, forked: bool) -> Failure | None:
     multiprocessing.set_forkserver_preload(PRELOADED)
     context: Any = multiprocessing.get_context("forkserver" if forked else "spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(function, arguments, sender))
+    # Ctrl-C is for Snakemake alone, which then stops its jobs in good order. New processes inherit this block.
+    resource_tracker.ensure_running()  # It would lift the block.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     process.start()
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     sender.close()
     try:
-        message = receiver.recv()
+        return receiver.recv()
     except EOFError:
         process.join()
-        if process.exitcode >= 0:
-            raise WfilError("The job failed with the error shown above.") from None
-        name = signal.Signals(-process.exitcode).name
-        raise WfilError(
-            f"The job was ended by {name}, perhaps for lack of memory. It resumes if you run again."
-        ) from None
-    process.join()
-    if message:
-        raise WfilError(message)
+        if process.exitcode == -signal.SIGTERM:
+            return STOPPED
+        time.sleep(1)  # If the cluster is killing the whole job, that is no fault, and this process is next.
+        return Failure(f"Its process died with the code {process.exitcode}, perhaps for lack of memory.", False)
+    finally:
+        process.join()
 
 
-def _child(function: str, arguments: tuple[Any, ...], sender: Connection) -> None:
+def _child(function: Callable[..., None], arguments: tuple[Any, ...], sender: Connection) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with tuned_start():
-            work = pkgutil.resolve_name(function)
-        work(*arguments)
+        function(*arguments)
         sender.send(None)
-    except WfilError as error:
-        sender.send(str(error))
+    except KeyboardInterrupt:
+        sender.send(STOPPED)
+    except Exception as error:
+        message = str(error) if isinstance(error, WfilError) else traceback.format_exc(limit=-3)
+        sender.send(Failure(message, may_pass(error)))
 
 
 def _end_with_parent() -> None:

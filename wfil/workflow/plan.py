@@ -1,6 +1,6 @@
-"""From an experiment to its stages. Each stage is given only the settings that it reads, so only those are in its key.
+"""From an experiment to the store's folders. Each gets only the settings that it reads, so only those are in its key.
 
-data -> index -> split ---------------.
+data -> index -> supports ------------.
              `-> (features) -> base -> step 1 -> step 2 -> ...
 weights -----'                  |        |         |
                              evaluate evaluate  evaluate
@@ -11,200 +11,170 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from wfil.recipes import METHODS, PLUS_LEARNER, AdapterRecipe, BaseRecipe, Network, Settings, StepRecipe
-from wfil.workflow.hashing import digest, file_digest, manifest
-from wfil.workflow.settings import FOLDS, Config, Experiment
-from wfil.workflow.stage import Stage
+from wfil.data.manifest import Manifest, file_digest, read_manifest
+from wfil.learners.registry import Learner, find_learner, find_method, methods
+from wfil.settings import Network
+from wfil.workflow.job import STATE
+from wfil.workflow.settings import Config, Experiment
+from wfil.workflow.store import Folders, Store, specify
 
 DATA_THREADS = 8
+READERS = {"pascal": "voc", "coco": "coco", None: "folders"}  # For data that is not there yet.
 
 
 @dataclass(frozen=True)
 class Chain:
-    """One method's way from the base model to all classes."""
+    """One method's way from the base model to all classes, as folders below the store."""
 
     method: str
     increment: int | str
     fold: int
     seed: int
-    models: list[dict[str, Stage]]
-    """The stages that make up the base model, and then the model after each step."""
-    evaluations: list[Stage]
-    """One for each of those."""
+    base: str
+    steps: list[str]
+    scores: list[str]
+    """Of the base model, and then after each step."""
 
-    @property
-    def steps(self) -> list[Stage]:
-        return list(self.models[-1].values())[1:]
 
-    @property
-    def title(self) -> str:
-        return f"{self.method}, increment {self.increment}, fold {self.fold}, seed {self.seed}"
+def steps_of_model(steps: list[str], method: str) -> list[str]:
+    """Those whose updates make up the model after the last of `steps`."""
+    return steps[-1:] if find_method(method)[1].restarts else steps
+
+
+_model_digest = cache(file_digest)
 
 
 @cache
-def _local_content(root: Path, store: Path) -> tuple[str, int]:
-    files = manifest(root, store / "manifests")
-    return digest(files), sum(name.lower().endswith((".jpg", ".jpeg")) for name in files)
+def _manifest(root: Path, classes: tuple[str, ...], benchmark: str | None) -> Manifest:
+    return read_manifest(root, classes, benchmark, STATE)
 
 
 class Plan:
-    def __init__(self, config: Config, experiment: Experiment) -> None:
-        self.experiment, self.dataset = experiment, config.dataset(experiment)
-        self._store = config.cache_dir
-        self._root = self.dataset.root and self.dataset.root.expanduser().resolve()
-        self._options = self._values("threads", "checkpoint_seconds") | {"root": self._root and str(self._root)}
-
-    def _values(self, *wanted: str | type[Settings]) -> dict[str, Any]:
-        names = {name for item in wanted for name in ([item] if isinstance(item, str) else item.model_fields)}
-        return self.experiment.model_dump(mode="json", include=names)
-
-    @property
-    def local_photos(self) -> int | None:
-        return _local_content(self._root, self._store)[1] if self._root else None
+    def __init__(self, config: Config, experiment: Experiment, store: Store) -> None:
+        self.experiment, self.dataset, self.store = experiment, config.dataset(experiment), store
+        self._own_root = self.dataset.root and self.dataset.root.expanduser().resolve()
+        self.manifest = self._own_root and _manifest(
+            self._own_root, tuple(self.dataset.classes), self.dataset.benchmark
+        )
 
     def novel(self, fold: int) -> list[int] | list[str]:
-        """A benchmark's classes go by number, since their spellings vary."""
-        if self.experiment.novel:
-            return self.experiment.novel[fold]
-        labels = range(1, 81 if self.dataset.benchmark == "coco" else 21)
-        in_fold = labels[fold::FOLDS] if self.dataset.benchmark == "coco" else labels[5 * fold : 5 * fold + 5]
-        return [label for label in labels if (label in in_fold) == (self.experiment.fold_classes == "novel")]
-
-    @cached_property
-    def _data(self) -> dict[str, Stage]:
-        """The stage that makes the data, unless the user has a copy."""
-        name = self.experiment.dataset
-        if self._root:
-            return {}
-        if self.dataset.generate:
-            return {"data": Stage("generate", f"generate {name}", self.dataset.generate.model_dump())}
-        archives: dict[str, Stage] = {}
-        for archive in self.dataset.archives:
-            archives[archive.name] = Stage(
-                "download",
-                f"download {archive.name}",
-                archive.model_dump(exclude={"urls"}),
-                after=dict(archives),  # One at a time, so that a dead network is reported once and soon.
-                options={"urls": archive.urls, "dataset": name},
-            )
-        settings = {"archives": {a.name: a.checksum for a in self.dataset.archives}}
-        return {
-            "data": Stage(
-                "unpack", f"unpack {name}", settings | {"trainaug_size": self.dataset.trainaug_size}, after=archives
-            )
-        }
-
-    @cached_property
-    def _index(self) -> Stage:
-        settings = self.dataset.model_dump(include={"classes", "skip_bad", "split_seed", "benchmark"})
-        settings["content"] = self._root and _local_content(self._root, self._store)[0]
-        options = self._options | {"threads": DATA_THREADS}
-        return Stage("index", f"index {self.experiment.dataset}", settings, self._data, options=options)
-
-    def on_data(
-        self,
-        kind: str,
-        title: str,
-        settings: dict[str, Any],
-        inputs: dict[str, Stage] | None = None,
-        after: dict[str, Stage] | None = None,
-        **options: Any,
-    ) -> Stage:
-        """A stage that reads the dataset."""
-        inputs = {"index": self._index, **(inputs or {})}
-        return Stage(kind, title, settings, inputs, self._data | (after or {}), self._options | options)
+        return self.experiment.novel_classes(fold, self.dataset.benchmark)
 
     def task(self, fold: int) -> dict[str, Any]:
-        return {"novel": self.novel(fold), **self._values("score_on", "novel_in_base")}
-
-    def split(self, fold: int, seed: int) -> Stage:
-        settings = self.task(fold) | self._values("shots", "min_area", "supports") | {"seed": seed}
-        return self.on_data("split", f"split fold {fold} seed {seed}", settings, threads=1)
-
-    def _checks(self, fold: int) -> dict[str, Stage]:
-        """Drawing supports checks the fold against the data, which should come before any long job."""
-        return {"check": self.split(fold, self.experiment.seeds[0])}
+        return {"novel": self.novel(fold), **self.experiment.values("score_on", "novel_in_base")}
 
     @cached_property
-    def _weights(self) -> Stage:
-        settings = self._values("encoder", "pretrained")
-        return Stage("weights", f"weights {self.experiment.encoder}", settings, after={"index": self._index})
-
-    @cached_property
-    def _shared_encoder(self) -> dict[str, Stage]:
-        """The stage that holds the encoder, if base training leaves it as it is."""
-        if self.experiment.base_model:
-            return {"base": self._given_base}
-        return {"weights": self._weights} if self.experiment.base_encoder_share == 0 else {}
-
-    @cached_property
-    def _features(self) -> dict[str, Stage]:
-        experiment, fold, source = self.experiment, self.experiment.chosen_folds[0], self._shared_encoder
-        if not source:
+    def data(self) -> Folders:
+        """Where the data is made, unless the user has a copy."""
+        if self._own_root:
             return {}
-        settings = self._values("encoder", "decoder", "image_size", "adapted_blocks", "precision", "cache_gb")
-        settings["parts"] = [experiment.score_on] if experiment.augment else ["validation", "train"]
-        return {
-            "features": self.on_data("features", "features", settings, source, self._checks(fold), threads=DATA_THREADS)
-        }
+        if not (archives := self.dataset.archives):
+            assert self.dataset.generate
+            return {"data": [self.store.add(specify("generate", "generated", self.dataset.generate.model_dump()))]}
+        downloads, given = [], {archive.name: self.store.path / "archives" / archive.name for archive in archives}
+        for archive in (archive for archive in archives if not given[archive.name].exists()):
+            options: dict[str, Any] = {
+                "urls": archive.urls,
+                "own": str(given.pop(archive.name)),
+                "dataset": self.experiment.dataset,
+            }
+            downloads.append(self.store.add(specify("download", "download", {"checksum": archive.checksum}, **options)))
+        checksums = {archive.name: archive.checksum for archive in archives}
+        settings = {"checksums": checksums, "trainaug_size": self.dataset.trainaug_size}
+        spec = specify("unpack", "unpacked", settings, after={"archives": downloads}, given=[*map(str, given.values())])
+        return {"data": [self.store.add(spec)]}
+
+    @property
+    def root(self) -> str:
+        return str(self._own_root or self.store.path / self.data["data"][0] / "data")
 
     @cached_property
-    def _given_base(self) -> Stage:
-        assert self.experiment.base_model
-        path, fold = self.experiment.base_model.expanduser().resolve(), self.experiment.chosen_folds[0]
-        settings = self.task(fold) | {"content": file_digest(path)}
-        return self.on_data("adopt", f"adopt {path.name}", settings, path=str(path), threads=1)
+    def index(self) -> Folders:
+        settings = self.dataset.model_dump(include={"classes", "skip_bad", "split_seed", "benchmark"})
+        reader = f"wfil.data.readers.{READERS[self.dataset.benchmark]}"
+        if self.manifest:
+            settings |= {"content": self.manifest.content, "refused": self.manifest.has_faults > self.dataset.skip_bad}
+            reader = self.manifest.reader
+        spec = specify("index", "index", settings, self.data, modules=[reader], root=self.root, threads=DATA_THREADS)
+        return {"index": [self.store.add(spec)]}
 
-    def base(self, fold: int) -> Stage:
-        if self.experiment.base_model:
-            return self._given_base
-        settings = self.task(fold) | self._values(Network, BaseRecipe, "precision")
-        after = self._checks(fold) | self._features
-        return self.on_data("base", f"base fold {fold}", settings, {"weights": self._weights}, after)
+    def _on_data(
+        self, rule: str, name: str, settings: dict[str, Any], needs: Folders, after: Folders, **more: Any
+    ) -> str:
+        options = self.experiment.values("threads", "checkpoint_seconds") | {"root": self.root} | more
+        return self.store.add(specify(rule, name, settings, self.index | needs, self.data | after, **options))
 
-    def bank(self, fold: int) -> Stage:
-        settings = self.task(fold) | self._values(Network, "precision", "extra_unlabelled")
-        source = self._shared_encoder or {"base": self.base(fold)}
-        return self.on_data("bank", f"bank fold {fold}", settings, source, self._checks(fold) | self._features)
+    def supports(self, fold: int, seed: int | str = "{seed}") -> Folders:
+        settings = self.task(fold) | self.experiment.values("shots", "min_area", "supports")
+        return {"supports": [f"{self._on_data('supports', 'supports', settings, {}, {})}/fold{fold}/seed{seed}"]}
 
-    def _evaluation(
-        self, fold: int, title: str, model: dict[str, Stage], after: dict[str, Stage], **options: Any
-    ) -> Stage:
-        settings = self.task(fold) | self._values("precision")
-        return self.on_data("evaluate", f"evaluate {title}", settings, model, after | self._features, **options)
+    def _checked(self, fold: int) -> Folders:
+        """Drawing supports checks the fold against the data, which should come before any long job."""
+        return self.supports(fold, self.experiment.seeds[0])
 
-    def chain(self, method: str, increment: int | str, fold: int, seed: int) -> Chain:
-        switches, novel = METHODS[method], len(self.novel(fold))
-        size = increment if isinstance(increment, int) else novel
-        learnt_counts = [*range(size, novel, size), novel]
-        plus = switches.learner == PLUS_LEARNER
-        settings = self.task(fold) | self._values("precision") | ({} if plus else self._values(StepRecipe))
-        settings |= {"method": method, "switches": switches.model_dump(), "seed": seed}
-        options: dict[str, Any] = {"chain_jobs": 2 * len(learnt_counts)}
-        if switches.adapters != "none":
-            settings |= self._values(AdapterRecipe)
-            if not switches.scaled_merge:
-                del settings["merge_rule"]
-            options["changed_blocks"] = self.experiment.adapted_blocks
+    def _start(self, fold: int) -> str:
+        """The given base model, or else the encoder's first weights."""
+        if not (path := self.experiment.given_model(fold)):
+            return self.store.add(specify("weights", "weights", self.experiment.values("encoder", "pretrained")))
+        return self._on_data(
+            "adopt", "given", self.task(fold) | {"content": _model_digest(path)}, {}, {}, path=str(path)
+        )
 
-        models, split = [{"base": self.bank(fold) if plus else self.base(fold)}], self.split(fold, seed)
-        evaluations = [self._evaluation(fold, models[0]["base"].title, models[0], {})]
-        # A chain's jobs follow one another, so that a cluster can run them all in one allocation of one GPU.
-        previous: dict[str, Stage] = {}
-        for number, learnt in enumerate(learnt_counts, 1):
-            title = f"{method}-{increment} fold {fold} seed {seed} step {number}/{len(learnt_counts)}"
-            inputs, after = models[-1] | {"split": split}, previous | self._features
-            step = self.on_data("step", title, settings | {"learnt": learnt}, inputs, after, **options)
-            models.append(models[-1] | {f"step {number}": step})
-            evaluations.append(self._evaluation(fold, title, models[-1], previous, **options))
-            previous = {"previous": evaluations[-1]}
-        return Chain(method, increment, fold, seed, models, evaluations)
+    @cached_property
+    def _trains_encoder(self) -> bool:
+        return self.experiment.base_encoder_share > 0 and not self.experiment.base_model
 
-    def chains(self, methods: list[str]) -> list[Chain]:
+    def _features(self, fold: int) -> Folders:
+        if self._trains_encoder:
+            return {}
+        experiment = self.experiment
+        settings = experiment.values("encoder", "decoder", "image_size", "precision", "cache_gb")
+        settings["parts"] = [experiment.score_on] if experiment.augment else ["validation", "train"]
+        changed = {experiment.only(method.settings).changed_blocks() for _, method in methods().values()}
+        settings["changed_blocks"] = sorted(changed | {0}, key=str)
+        start, checked = {"start": [self._start(fold)]}, self._checked(fold)
+        return {"features": [self._on_data("features", "features", settings, start, checked, threads=DATA_THREADS)]}
+
+    def _base(self, learner: Learner, fold: int) -> str:
+        if learner.base_of:
+            return self._base(find_learner(learner.base_of), fold)
+        if self.experiment.base_model and not learner.encoder_of:
+            return self._start(fold)
+        start = self._start(fold)
+        if learner.encoder_of and self._trains_encoder:
+            start = self._base(find_learner(learner.encoder_of), fold)
+        settings = self.task(fold) | self.experiment.values(Network, learner.base_settings, "precision")
+        after, name = self._checked(fold) | self._features(fold), f"base-{learner.name}"
+        folder = self._on_data("base", name, settings, {"start": [start]}, after, modules=learner.base_modules())
+        return f"{folder}/fold{fold}"
+
+    def _evaluation(self, name: str, fold: int, model: Folders, changed_blocks: int | str = 0) -> str:
+        settings, after = self.task(fold) | self.experiment.values("precision"), self._features(fold)
+        folder = self._on_data("evaluate", f"scores-{name}", settings, model, after, changed_blocks=changed_blocks)
+        return f"{folder}/fold{fold}"
+
+    def _chains(self, method: str, increment: int | str, fold: int) -> list[Chain]:
+        (learner, declared), name, novel = find_method(method), f"{method}-{increment}", len(self.novel(fold))
+        size, own = increment if isinstance(increment, int) else novel, self.experiment.only(declared.settings)
+        settings = self.task(fold) | self.experiment.values(declared.settings, "precision")
+        settings |= {"method": method, "increment": increment, "learnt": [*range(size, novel, size), novel]}
+
+        base, modules = {"base": [self._base(learner, fold)]}, learner.lesson_modules(settings)
+        steps = self._on_data("step", name, settings, base | self.supports(fold), self._features(fold), modules=modules)
+        before = self._evaluation(learner.base_of or learner.name, fold, base)
+        after = self._evaluation(name, fold, base | {"steps": [f"{steps}/fold{fold}"]}, own.changed_blocks())
+        chains = []
+        for seed in self.experiment.seeds:
+            places = [f"seed{seed}/step{number + 1}" for number in range(len(settings["learnt"]))]
+            updates, scores = [f"{steps}/fold{fold}/{p}" for p in places], [f"{after}/{p}" for p in places]
+            chains.append(Chain(method, increment, fold, seed, base["base"][0], updates, [before, *scores]))
+        return chains
+
+    def chains(self, names: list[str]) -> list[Chain]:
         return [
-            self.chain(method, increment, fold, seed)
-            for method in methods
-            for increment in (self.experiment.increments if METHODS[method].incremental else ["all"])
+            chain
+            for method in names
+            for increment in (self.experiment.increments if find_method(method)[1].incremental else ["all"])
             for fold in self.experiment.chosen_folds
-            for seed in self.experiment.seeds
+            for chain in self._chains(method, increment, fold)
         ]

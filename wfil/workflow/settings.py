@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from wfil.errors import WfilError, bullets
-from wfil.recipes import METHODS, AdapterRecipe, BaseRecipe, Group, Network, Precision, Settings, StepRecipe
-from wfil.training.merge_rules import RULES
+from wfil.learners.registry import learners, methods
+from wfil.settings import BaseSettings, Group, Network, Precision, Settings, checked, settings_from, unknown_setting
+from wfil.workflow.store import DEFAULT_STORE
 
 EXPERIMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 FOLDS = 4
+UNDECIDING = ("sweep", "threads", "cache_gb", "checkpoint_seconds", "cpu_alternative")
 OWN_DATA_RECIPE = "pascal-dinov2"
 
 
@@ -62,7 +63,11 @@ class DatasetSettings(Settings):
         return self
 
 
-class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
+class Experiment(Network, BaseSettings):
+    """Its other settings are those that the learners declare."""
+
+    model_config = ConfigDict(extra="allow")
+
     dataset: str
     """A name under `datasets`."""
     novel: list[Annotated[list[str], Distinct]] = []
@@ -85,14 +90,14 @@ class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
     """`tuning` holds a fifth of the training images out and scores on those. Choose settings there."""
     novel_in_base: Literal["background", "surroundings"] = "background"
     """What base images' masks call a novel object: background, or the class around it."""
-    extra_unlabelled: bool = False
-    """Let wfil-plus also mine the training images that show no base class. This is outside the protocol."""
+    min_area: int = Field(default=16384, ge=1)
+    """Pixels that a class should cover in a support."""
     sweep: dict[str, list[Any]] = Field(default={"rank_threshold": [0.5, 0.7, 0.9]}, min_length=1, max_length=1)
     """One setting and its values, for `sweep.csv`."""
     pretrained: bool = True
     """Start from timm's weights rather than random ones."""
     base_model: Path | None = None
-    """A saved model of the fold's base classes, in place of base training."""
+    """A saved model of the fold's base classes, in place of base training. `{fold}` stands for the fold's number."""
     precision: Precision = "auto"
     """`auto` is bf16 where the hardware has it."""
     threads: int = Field(default=8, ge=1)
@@ -111,42 +116,74 @@ class Experiment(Network, BaseRecipe, StepRecipe, AdapterRecipe):
 
     @field_validator("methods")
     @classmethod
-    def _methods_exist(cls, methods: list[str]) -> list[str]:
-        if set(methods) - METHODS.keys():
-            raise ValueError(f"choose from {', '.join(METHODS)}")
-        return methods
-
-    @field_validator("merge_rule")
-    @classmethod
-    def _merge_rule_exists(cls, rule: str) -> str:
-        if rule not in RULES:
-            raise ValueError(f"choose from {', '.join(RULES)}")
-        return rule
+    def _methods_exist(cls, names: list[str]) -> list[str]:
+        if set(names) - methods().keys():
+            raise ValueError(f"choose from {', '.join(methods())}")
+        return names
 
     @model_validator(mode="after")
     def _folds_exist(self) -> Self:
         if max(self.chosen_folds) >= (count := len(self.novel) or FOLDS):
             raise ValueError(f"folds: there are {count}, so choose from 0 to {count - 1}")
-        if self.base_model and len(self.chosen_folds) > 1:
-            raise ValueError("base_model: a base model belongs to one fold, so name it, as in folds=[0]")
+        if self.base_model and "{fold}" not in str(self.base_model) and len(self.chosen_folds) > 1:
+            raise ValueError(
+                "base_model: a base model belongs to one fold, so name it, as in folds=[0], or put {fold} in the path"
+            )
         return self
 
     @property
     def chosen_folds(self) -> list[int]:
         return self.folds or list(range(len(self.novel) or FOLDS))
 
-    def swept(self) -> list[Self]:
+    def novel_classes(self, fold: int, benchmark: str | None) -> list[int] | list[str]:
+        """A benchmark's classes go by number, since their spellings vary."""
+        if self.novel:
+            return self.novel[fold]
+        labels = range(1, 81 if benchmark == "coco" else 21)
+        in_fold = labels[fold::FOLDS] if benchmark == "coco" else labels[5 * fold : 5 * fold + 5]
+        return [label for label in labels if (label in in_fold) == (self.fold_classes == "novel")]
+
+    def given_model(self, fold: int) -> Path | None:
+        return self.base_model and Path(str(self.base_model).replace("{fold}", str(fold))).expanduser().resolve()
+
+    def only(self, group: type[Group]) -> Group:
+        return settings_from(group, dict(self))
+
+    def values(self, *wanted: str | type[Settings]) -> dict[str, Any]:
+        """Of these settings and groups of settings, as JSON has them."""
+        values = self.model_dump(mode="json", include={item for item in wanted if isinstance(item, str)})
+        groups = (self.only(item).model_dump(mode="json") for item in wanted if not isinstance(item, str))
+        return values | {name: value for group in groups for name, value in group.items()}
+
+    def all_values(self) -> dict[str, Any]:
+        return self.values(*type(self).model_fields, *learners_settings())
+
+    def deciding_values(self) -> dict[str, Any]:
+        """Those that can change a score."""
+        return {name: value for name, value in self.all_values().items() if name not in UNDECIDING}
+
+    def swept(self) -> list["Experiment"]:
         """This experiment at each value of the sweep."""
         [(setting, values)] = self.sweep.items()
         if not values:
             raise WfilError(f"sweep: give at least one value for {setting}.")
-        return [_checked(type(self), self.model_dump() | {setting: value}, "sweep") for value in values]
+        return [_checked_experiment(dict(self) | {setting: value}, "sweep") for value in values]
+
+
+def learners_settings() -> list[type[Settings]]:
+    of_lessons = [method.settings for _, method in methods().values()]
+    return list(dict.fromkeys([*(learner.base_settings for learner in learners().values()), *of_lessons]))
+
+
+def setting_names() -> list[str]:
+    groups: list[type[Settings]] = [Experiment, *learners_settings()]
+    return list(dict.fromkeys(name for group in groups for name in group.model_fields))
 
 
 class Config:
     def __init__(self, raw: Mapping[str, Any]) -> None:
         overrides = dict(raw)
-        self.cache_dir = Path(str(overrides.pop("cache_dir", "results/_store"))).expanduser()
+        self.cache_dir = Path(str(overrides.pop("cache_dir", DEFAULT_STORE))).expanduser()
         datasets, experiments = (_sections(overrides.pop(key, {}), key) for key in ("datasets", "experiments"))
         # An experiment may describe its dataset in place. It then starts from the recipe that suits any computer.
         for name, section in experiments.items():
@@ -159,11 +196,11 @@ class Config:
             if (root := overrides.pop(f"{name}_root", None)) is not None:
                 section["root"] = str(root)
         allowed = ["cache_dir", "datasets", "experiments", *(f"{name}_root" for name in datasets)]
-        if unknown := [key for key in overrides if key not in Experiment.model_fields]:
-            raise WfilError(_unknown(str(unknown[0]), [*allowed, *Experiment.model_fields]))
+        if unknown := [key for key in overrides if key not in setting_names()]:
+            raise WfilError(unknown_setting(str(unknown[0]), [*allowed, *setting_names()]))
 
         self.datasets = {
-            name: _checked(DatasetSettings, section, f"datasets.{name}") for name, section in datasets.items()
+            name: checked(DatasetSettings, section, f"datasets.{name}") for name, section in datasets.items()
         }
         self._sections = {name: _inherited(name, experiments) for name in experiments}
         self._overrides = overrides
@@ -187,7 +224,7 @@ class Config:
         return dataset
 
     def _checked_experiment(self, name: str, section: dict[str, Any]) -> Experiment:
-        experiment = _checked(Experiment, section, f"experiments.{name}")
+        experiment = _checked_experiment(section, f"experiments.{name}")
         self.dataset(experiment)
         return experiment
 
@@ -208,22 +245,10 @@ def _inherited(name: str, sections: dict[str, dict[str, Any]], heirs: tuple[str,
     return _inherited(str(parent), sections, (*heirs, name)) | section
 
 
-def _checked(kind: type[Group], values: dict[str, Any], where: str) -> Group:
-    try:
-        return kind.model_validate(values)
-    except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            key, cause = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
-            if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-                faults.append(_unknown(key, list(kind.model_fields)))
-            elif fault["type"] == "missing":
-                faults.append(f"{key} is missing")
-            else:
-                faults.append(f"{key} is {fault['input']!r}: {cause}" if key else cause)
-        raise WfilError(f"Correct the settings of {where}:{bullets(faults)}") from None
-
-
-def _unknown(key: str, allowed: list[str]) -> str:
-    hint = "".join(f" Did you mean '{close}'?" for close in get_close_matches(key, allowed, n=1))
-    return f"Unknown setting '{key}'.{hint} Allowed: {', '.join(sorted(allowed))}."
+def _checked_experiment(values: dict[str, Any], where: str) -> Experiment:
+    if unknown := [unknown_setting(str(key), setting_names()) for key in values if key not in setting_names()]:
+        raise WfilError(f"Correct the settings of {where}:{bullets(unknown)}")
+    experiment = checked(Experiment, values, where)
+    for group in learners_settings():
+        checked(group, {name: value for name, value in experiment if name in group.model_fields}, where)
+    return experiment

@@ -1,114 +1,127 @@
-"""The stages that write an experiment's own files: tables, the sweep, the report and the model."""
+"""An experiment's own files: tables, the sweep, the report and the model. Each has a key, as the store's folders do."""
 
 from collections.abc import Collection
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from wfil.recipes import ABLATIONS, METHODS, PLUS_LEARNER
-from wfil.workflow.job import RECORD
-from wfil.workflow.plan import Chain, Plan
+from wfil.errors import WfilError
+from wfil.learners.registry import ablations, find_method
+from wfil.workflow.job import read_record
+from wfil.workflow.plan import Chain, Plan, steps_of_model
 from wfil.workflow.settings import Config
-from wfil.workflow.stage import Stage
+from wfil.workflow.store import RESULTS, Folders, Spec, Store, specify
 
-RESULTS = Path("results")
+MAIN_TABLES = ("table1", "table3")
+SUFFIXES = {"runs": [".csv"], "sweep": [".csv", ".png"], "report": [".html"]} | {
+    stem: [".safetensors"] for stem in ("model", "base")
+}
 
 
 class Targets:
-    def __init__(self, config: Config, name: str, requested: Collection[str]) -> None:
+    def __init__(self, config: Config, name: str, store: Store, requested: Collection[str] = ()) -> None:
         """`requested` holds the stems of the files that this run asks for."""
-        self._config, self._name, self._requested = config, name, requested
-        self.plan = Plan(config, config.experiment(name))
+        self._config, self._requested = config, requested
+        self.folder, self.plan = RESULTS / name, Plan(config, config.experiment(name), store)
 
-    def stage(self, stem: str) -> Stage:
-        if stem.startswith("table"):
-            methods = ABLATIONS.get(stem, self.plan.experiment.methods)
-            settings = {"methods": methods, "published": _published_key(self.plan)}
-            return self._published("table", [f"{stem}.csv"], settings, {"runs": self._runs})
+    def spec(self, stem: str) -> Spec:
         if stem in ("model", "base"):
-            return self._model(stem)
-        return {"runs": lambda: self._runs, "sweep": self._sweep, "report": self._report}[stem]()
+            steps = steps_of_model(self._featured.steps, self._featured.method) if stem == "model" else []
+            return self._spec("model", {}, {"base": [self._featured.base], "updates": steps})
+        if stem == "sweep":
+            return self._sweep()
+        if stem == "report":
+            return self._report()
+        if stem == "runs":
+            return self._spec("runs", {"runs": _runs(self.plan, self._chains)}, _scores(self._chains) | self.plan.index)
+        if stem not in (*MAIN_TABLES, *ablations()):
+            raise WfilError(f"There is no {stem}. Choose from: {', '.join(sorted([*MAIN_TABLES, *ablations()]))}.")
+        chains = self.plan.chains(ablations().get(stem, self.plan.experiment.methods))
+        return self._spec("table", {"runs": _runs(self.plan, chains), "published": self._published}, _scores(chains))
 
-    def _published(self, kind: str, files: list[str], settings: dict[str, Any], inputs: dict[str, Stage]) -> Stage:
-        paths = [(RESULTS / self._name / file).as_posix() for file in files]
-        settings = settings | {"files": paths}
-        options: dict[str, Any] = {"publish": paths, "experiment": self.plan.experiment.model_dump(mode="json")}
-        if kind == "report":  # Its pictures need the data.
-            return self.plan.on_data(kind, paths[0], settings, inputs, **options)
-        return Stage(kind, paths[0], settings, inputs, options=options)
+    def remove_outdated(self) -> None:
+        """No file that was made with other settings, data or code may lie beside this run's, even if that fails."""
+        given = {self.plan.experiment.given_model(fold) for fold in self.plan.experiment.chosen_folds}
+        for stem, suffixes in (SUFFIXES | {table: [".csv"] for table in (*MAIN_TABLES, *ablations())}).items():
+            record = self.folder / f"{stem}.json"
+            if record.exists() and read_record(record).get("key") != self.spec(stem).key:
+                for path in (*map(record.with_suffix, suffixes), record):
+                    if path.resolve() not in given:
+                        path.unlink(missing_ok=True)
+
+    def _spec(self, rule: str, settings: dict[str, Any], needs: Folders, after: Folders | None = None) -> Spec:
+        settings = settings | {"experiment": self.plan.experiment.deciding_values(), "data": self.plan.index}
+        return specify(rule, self.folder.name, settings, needs, after, root=self.plan.root)
 
     @cached_property
     def _chains(self) -> list[Chain]:
         """The main methods, and each ablation's if it is asked for or already there."""
-        methods = self.plan.experiment.methods
-        chains = self.plan.chains(methods)
-        for table, rows in ABLATIONS.items():
-            extra = [method for method in rows if method not in methods]
-            if table in self._requested or all(map(self._has_run, extra)):
-                chains += self.plan.chains(extra)
-        return chains
-
-    def _has_run(self, method: str) -> bool:
-        stages = (stage for chain in self.plan.chains([method]) for stage in chain.evaluations)
-        return all((self._config.cache_dir / stage.name / RECORD).exists() for stage in stages)
-
-    @cached_property
-    def _runs(self) -> Stage:
-        runs, inputs = _listed(self.plan, self._chains)
-        return self._published("runs", ["runs.csv"], {"runs": runs}, inputs)
-
-    def _sweep(self) -> Stage:
-        [setting] = self.plan.experiment.sweep
-        points = []
-        inputs: dict[str, Stage] = {}
-        for experiment in self.plan.experiment.swept():
-            plan = Plan(self._config, experiment)
-            runs, evaluations = _listed(plan, plan.chains(experiment.methods))
-            points.append({"value": experiment.model_dump(mode="json")[setting], "runs": runs})
-            inputs |= evaluations
-        return self._published("sweep", ["sweep.csv", "sweep.png"], {"setting": setting, "points": points}, inputs)
+        methods, store = self.plan.experiment.methods, self.plan.store.path
+        for table, rows in ablations().items():
+            scores = (store / folder / "scores.json" for chain in self.plan.chains(rows) for folder in chain.scores)
+            if table in self._requested or all(file.exists() for file in scores):
+                methods = list(dict.fromkeys([*methods, *rows]))
+        return self.plan.chains(methods)
 
     @cached_property
     def _featured(self) -> Chain:
         """The last method at the first increment, fold and seed. No score takes part in the choice."""
         return self.plan.chains(self.plan.experiment.methods[-1:])[0]
 
-    def _model(self, stem: str) -> Stage:
-        parts = self._featured.models[-1 if stem == "model" else 0]
-        return self._published("model", [f"{stem}.safetensors"], {}, parts)
+    @property
+    def _published(self) -> str | None:
+        """Names the setting for which published figures are looked up."""
+        experiment, benchmark = self.plan.experiment, self.plan.dataset.benchmark
+        if not benchmark or experiment.novel or experiment.score_on != "validation":
+            return None
+        return f"{benchmark}, {len(self.plan.novel(0))} novel, {experiment.shots}-shot"
 
-    def _report(self) -> Stage:
+    def _sweep(self) -> Spec:
+        [setting], points, chains = self.plan.experiment.sweep, [], []
+        for experiment in self.plan.experiment.swept():
+            plan = Plan(self._config, experiment, self.plan.store)
+            chains += (own := plan.chains(experiment.methods))
+            points.append({"value": experiment.all_values()[setting], "runs": _runs(plan, own)})
+        return self._spec("sweep", {"setting": setting, "points": points}, _scores(chains))
+
+    def _report(self) -> Spec:
         plan, chain = self.plan, self._featured
-        runs, inputs = _listed(plan, self._chains)
-        inputs |= chain.models[-1] | {"scores": chain.evaluations[-1], "split": plan.split(chain.fold, chain.seed)}
-        adapted = next((chain for chain in self._chains if METHODS[chain.method].adapters != "none"), None)
-        inputs |= {f"adapted {number}": step for number, step in enumerate(adapted.steps if adapted else [])}
-        settings = plan.task(chain.fold) | {
-            "runs": runs,
-            "published": _published_key(plan),
-            "precision": plan.experiment.precision,
-            "featured": chain.title,
-            "adapted": adapted and adapted.title,
-            # A page gets shared, and paths should not be.
-            "shown": plan.experiment.model_dump(mode="json", exclude={"base_model"}),
-        }
-        return self._published("report", ["report.html"], settings, inputs)
+        adapted = next((each for each in self._chains if _settings(plan, each.method).changed_blocks()), None)
+        settings = plan.task(chain.fold) | plan.experiment.values("precision")
+        settings |= {"runs": _runs(plan, self._chains), "published": self._published}
+        settings |= {"featured": _title(chain), "adapted": adapted and _title(adapted)}
+        model = {"base": [chain.base], "updates": steps_of_model(chain.steps, chain.method)}
+        shown = {"final": chain.scores[-1:], "layers": adapted.steps if adapted else []}
+        needs = _scores(self._chains) | model | shown | plan.index | plan.supports(chain.fold, chain.seed)
+        return self._spec("report", settings, needs, plan.data)
 
 
-def _listed(plan: Plan, chains: list[Chain]) -> tuple[list[dict[str, Any]], dict[str, Stage]]:
-    runs = [
+def _scores(chains: list[Chain]) -> Folders:
+    """In the order of `_runs`, each with all its steps."""
+    return {"scores": [folder for chain in chains for folder in chain.scores]}
+
+
+def _runs(plan: Plan, chains: list[Chain]) -> list[dict[str, Any]]:
+    origin = "generated" if plan.dataset.generate else "full" if plan.dataset.benchmark else "own"
+    return [
         {
             "method": chain.method,
             "increment": chain.increment,
             "fold": chain.fold,
             "seed": chain.seed,
-            "evaluations": [stage.name for stage in chain.evaluations],
+            "steps": len(chain.steps),
             "protocol": _protocol(plan, chain.method),
-            "origin": "generated" if plan.dataset.generate else "full" if plan.dataset.benchmark else "own",
+            "data": origin,
         }
         for chain in chains
     ]
-    return runs, {stage.name: stage for chain in chains for stage in chain.evaluations}
+
+
+def _title(chain: Chain) -> str:
+    return f"{chain.method}, increment {chain.increment}, fold {chain.fold}, seed {chain.seed}"
+
+
+def _settings(plan: Plan, method: str) -> Any:
+    return plan.experiment.only(find_method(method)[1].settings)
 
 
 def _protocol(plan: Plan, method: str) -> str:
@@ -122,16 +135,5 @@ def _protocol(plan: Plan, method: str) -> str:
     ]
     if experiment.novel_in_base == "surroundings":
         parts.append("novel objects labelled as their surroundings")
-    if experiment.merge_rule != "scaled" and METHODS[method].scaled_merge:
-        parts.append(f"merge rule {experiment.merge_rule}")
-    if experiment.extra_unlabelled and METHODS[method].learner == PLUS_LEARNER:
-        parts.append("with extra unlabelled images")
-    return "; ".join(parts)
-
-
-def _published_key(plan: Plan) -> str | None:
-    """Names the setting for which published figures are looked up."""
-    experiment = plan.experiment
-    if not plan.dataset.benchmark or experiment.novel or experiment.score_on != "validation":
-        return None
-    return f"{plan.dataset.benchmark}, {len(plan.novel(0))} novel, {experiment.shots}-shot"
+    base = experiment.only(find_method(method)[0].base_settings)
+    return "; ".join([*parts, *_settings(plan, method).remarks(), *base.remarks()])

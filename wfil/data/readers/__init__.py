@@ -19,16 +19,15 @@ LAST = [voc, coco, labelme, yolo, folders]
 MODULES = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
 READERS = [module for module in MODULES if hasattr(module, "read") and module not in LAST] + LAST
 DATA_SUFFIXES = (*IMAGE_SUFFIXES, *(suffix for reader in READERS for suffix in reader.SUFFIXES))
-BENCHMARKS = {"pascal": voc.read_benchmark, "coco": coco.read_benchmark}
+BENCHMARKS = {"pascal": voc, "coco": coco}
 
 
 def read_source(root: Path, names: Sequence[str] = (), benchmark: str | None = None) -> Source:
     """`names` says what the masks' values mean, in place of any list in the folder."""
     files = list_files(root, DATA_SUFFIXES)
-    if benchmark:
-        return BENCHMARKS[benchmark](root, files)
-    for reader in READERS:
-        if source := reader.read(root, files, names):
+    for reader in [BENCHMARKS[benchmark]] if benchmark else READERS:
+        if source := reader.read_benchmark(root, files) if benchmark else reader.read(root, files, names):
+            source.reader = reader.__name__
             return source
     raise WfilError(
         f"Found no labels in {root}. Put images in images/ and PNG masks of the same names in masks/, "

@@ -1,7 +1,6 @@
 """COCO JSON: the benchmark's own files, and what CVAT and Roboflow export."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -89,7 +88,7 @@ def _add_document(source: Source, path: Path, split: str | None, files: list[Pat
         if found := candidates.get(stated.name):
             image = found[0] if len(found) == 1 else max(found, key=partial(_closeness, stated, path))
             draw = partial(_draw, path, file_name, size, shapes[image_id], bool(source.whole_size))
-            source.entries.append(Entry(image, split, draw))
+            source.entries.append(Entry(image, split, draw, path))
         else:
             source.problems.append(f"{path} lists {file_name}, which is missing. Add the image, or export again.")
 
@@ -138,8 +137,7 @@ def _draw(document: Path, file_name: str, stated: Size, shapes: list[Shape], in_
         encoded = [(label, _run_lengths(outline, size)) for label, outline in shapes]
         for label, runs in encoded if in_order else sorted(encoded, key=lambda shape: -int(rle.area(shape[1]))):
             require_size(where, runs["size"], size)
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # pycocotools' own.
-                np.copyto(labels, label, where=rle.decode(runs).view(bool))
+            np.copyto(labels, label, where=rle.decode(runs).view(bool))
     except (KeyError, TypeError, ValueError) as error:
         raise WfilError(f"{where} has an outline that cannot be drawn ({error}). Export it again.") from None
     return labels

@@ -42,6 +42,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
         nearest = next((name_files[folder] for folder in masks[name].parents if folder in name_files), None)
         groups.setdefault(None if names else nearest, []).append(name)
     for name_file, group in groups.items():
+        source.legends += [name_file] if name_file else []
         legend = _read_legend(name_file) if name_file else parse_legend(names)
         legend = settle_legend(legend, [masks[name] for name in group], root, source)
         add_pairs(source, [(images[name], masks[name], split_of(images[name], root)) for name in group], legend)

@@ -34,7 +34,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
             if isinstance(document, dict) and "shapes" in document:
                 shapes = [(source.classes.label(shape["label"]), shape) for shape in document["shapes"]]
                 draw = partial(_draw, path, (document.get("imageHeight", 0), document.get("imageWidth", 0)), shapes)
-                source.entries.append(Entry(_find_image(path, document, images), split_of(path, root), draw))
+                source.entries.append(Entry(_find_image(path, document, images), split_of(path, root), draw, path))
         except WfilError as error:
             source.problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
         except (KeyError, TypeError) as error:

@@ -144,7 +144,7 @@ def _listed(codes: Iterable[int]) -> str:
 
 def add_pairs(source: Source, pairs: Iterable[Pair], legend: Legend) -> None:
     labels = {code: source.classes.label(name) for code, name in legend.items()}
-    source.entries += [Entry(image, split, partial(_draw, mask, labels)) for image, mask, split in pairs]
+    source.entries += [Entry(image, split, partial(_draw, mask, labels), mask) for image, mask, split in pairs]
 
 
 def _draw(mask: Path, labels: dict[int, int], size: Size) -> np.ndarray:

@@ -36,6 +36,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
     label_map = next((file for file in files if file == homes[0] / "labelmap.txt"), None)
     source = Source("CVAT segmentation masks" if label_map else "Pascal VOC")
     legend = parse_legend(names) if names else read_legend(label_map) if label_map else _voc_legend()
+    source.legends = [label_map] if label_map and not names else []
     _add_images(source, homes[0], files, legend)
     return source
 

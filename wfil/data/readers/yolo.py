@@ -33,7 +33,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
     if not texts:
         return None
     source = Source("YOLO polygons")
-    named = dict(enumerate(names)) or _read_names(root, files)
+    named = dict(enumerate(names)) or _read_names(root, files, source)
     labels = {int(number): source.classes.label(name) for number, name in named.items()}
     images = by_key((file for file in files if is_image(file) and inside("images", file)), key, source)
     polygons = by_key(texts, key, source)
@@ -47,19 +47,20 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
             f"{without} images have no label file, which in this format means that they show no object."
         )
     source.entries = [
-        Entry(image, split_of(image, root), partial(_draw, polygons.get(name), labels))
+        Entry(image, split_of(image, root), partial(_draw, polygons.get(name), labels), polygons.get(name))
         for name, image in images.items()
     ]
     return source
 
 
-def _read_names(root: Path, files: list[Path]) -> dict[int, str]:
+def _read_names(root: Path, files: list[Path], source: Source) -> dict[int, str]:
     for file in files:
         document = read_yaml(file) if file.suffix.lower() in (".yaml", ".yml") else None
         if isinstance(document, dict) and isinstance(names := document.get("names"), list | dict):
             named = names if isinstance(names, dict) else dict(enumerate(names))
             if not all(str(number).isdecimal() and isinstance(name, str | int) for number, name in named.items()):
                 raise WfilError(f"{file}: 'names' should map numbers to names. Put each name in quotes.")
+            source.legends.append(file)
             return named
     raise WfilError(f"{root} holds YOLO labels, but no YAML file with 'names'. Add a data.yaml: names: [crack, rust]")
 

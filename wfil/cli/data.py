@@ -1,0 +1,48 @@
+"""Commands for labelled folders."""
+
+from pathlib import Path
+
+import click
+
+from wfil.cli.common import FOLDER, PATH, data_options, describe
+from wfil.errors import bullets
+from wfil.files import require_new, write_bytes
+from wfil.startup import tuned_start
+
+
+@click.command()
+@click.argument("data", type=FOLDER)
+@click.option(
+    "-o", "--output", type=PATH, default="wfil-check", show_default=True, help="Folder for the overlay sheet."
+)
+@data_options
+def check(data: Path, output: Path, classes: list[str], skip_bad: bool) -> None:
+    """Show the format, classes, counts and faults of a labelled folder."""
+    with tuned_start():
+        from wfil.data.folder import opened
+        from wfil.data.index import faults_error
+        from wfil.data.listing import mark_as_output
+        from wfil.evaluation.pictures import encoded, overlay_sheet
+
+    with opened(data, classes, skip_bad=True) as dataset:
+        describe(dataset)
+        if not output.exists():
+            mark_as_output(output)
+        write_bytes(output / "overlays.jpg", encoded(overlay_sheet(dataset), "JPEG"))
+        click.echo(f"See whether the labels fit the images: {output / 'overlays.jpg'}")
+        if dataset.skipped and not skip_bad:
+            raise faults_error(data, dataset.skipped)
+        if dataset.skipped:
+            click.echo(f"Skipped:{bullets(dataset.skipped)}")
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@click.option("--count", type=click.IntRange(1, 10000), default=20, show_default=True)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
+def shapes(folder: Path, count: int, seed: int) -> None:
+    """Generate labelled pictures of shapes, to try the other commands on."""
+    require_new(folder)
+    from wfil.data.demo import write_scenes
+
+    write_scenes(folder, count, seed)

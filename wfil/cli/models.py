@@ -1,0 +1,125 @@
+"""Commands for models."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wfil.cli.common import FILE, FOLDER, PATH, data_options, names, show
+from wfil.errors import WfilError, bullets
+from wfil.files import require_new
+from wfil.startup import tuned_start
+
+
+@click.command()
+@click.argument("examples", type=FOLDER)
+@click.option("-o", "--output", type=PATH, required=True, help="The new model file. It must not exist yet.")
+@click.option("--model", "old", type=FILE, help="A model to add to. Without one, start from a pretrained encoder.")
+@click.option("--only", type=names, default="", metavar="NAMES", help="Teach just these of the examples' classes.")
+@click.option("--fully-labelled", is_flag=True, help="The masks also label every class that the model knows.")
+@click.option("--unlabelled", type=PATH, multiple=True, help="More images, in which to look for the new classes.")
+@click.option("--method", default="wfil-plus", show_default=True, help="Any method that the workflow knows.")
+@click.option("--encoder", metavar="NAME", help="A timm name, for a new model. The default is DINOv2-S.")
+@click.option(
+    "--working-size",
+    type=int,
+    metavar="PIXELS",
+    help="The long side at which a new model sees images. The default follows from the objects' sizes.",
+)
+@data_options
+def learn(
+    examples: Path, output: Path, old: Path | None, encoder: str | None, working_size: int | None, **options: Any
+) -> None:
+    """Learn the classes of a few labelled images, and save a new model."""
+    require_new(output)
+    if old and (encoder or working_size):
+        raise click.UsageError("A model keeps its encoder and working size, so give those only without --model.")
+    with tuned_start():
+        from wfil import api
+
+    if old:
+        model = api.load(old).learn(examples, **options)
+    else:
+        model = api.learn(examples, encoder=encoder or api.DEFAULT_ENCODER, working_size=working_size, **options)
+    model.save(output)
+    click.echo(f"Saved {output}. It knows: {', '.join(model.classes[1:])}")
+    scores = {name: "too few examples to hold one out" if iou is None else iou for name, iou in model.held_out.items()}
+    show("IoU (%) on held-out examples. Label more images where it is low:", scores)
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("images", type=PATH, nargs=-1, required=True)
+@click.option("-o", "--output", type=PATH, required=True, help="A new or empty folder.")
+@click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, help="Label less certain pixels 255.")
+def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence: float) -> None:
+    """Write a mask and an overlay for each image, and a table of areas.
+
+    IMAGES are files or folders. An unreadable file is reported, and the rest are done.
+    """
+    with tuned_start():
+        from wfil import api
+
+    failures = api.predict(model, images, output, min_confidence=min_confidence)
+    click.echo(f"Wrote masks, overlays and areas.csv to {output}")
+    if failures:
+        raise WfilError(f"{len(failures)} files were left out:{bullets(failures)}")
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.argument("data", type=FOLDER)
+@data_options
+def evaluate(model: Path, data: Path, **options: Any) -> None:
+    """Score a model on labelled images.
+
+    It uses the data's validation split, or all images if there is none. Classes are matched by name.
+    """
+    with tuned_start():
+        from wfil import api
+
+    scores = api.load(model).evaluate(data, **options)
+    show("IoU (%):", scores)
+    click.echo(f"Mean: {sum(scores.values()) / max(len(scores), 1):.1f}")
+
+
+@click.command()
+@click.argument("model", type=FILE)
+def info(model: Path) -> None:
+    """Show a model's classes, encoder and working scale, and how each class was learnt."""
+    with tuned_start():
+        from wfil.learners.interface import load_model
+
+    loaded = load_model(model)
+    tiled = f", in tiles of {loaded.network.image_size}" if loaded.working_size > loaded.network.image_size else ""
+    click.echo(f"Encoder: {loaded.network.encoder}\nWorking size: {loaded.working_size} pixels on the long side{tiled}")
+    histories = {
+        f"{label:3} {name}": "; then ".join(
+            f"{lesson.method}, {lesson.examples[name]} images" for lesson in loaded.lessons if name in lesson.examples
+        )
+        for label, name in enumerate(loaded.classes)
+    }
+    show("Classes:", histories)
+
+
+@click.command()
+@click.argument("model", type=FILE)
+@click.option("-o", "--output", type=PATH, required=True, help="The ONNX file. It must not exist yet.")
+@click.option(
+    "--shape",
+    type=(click.IntRange(1), click.IntRange(1)),
+    default=(1, 1),
+    metavar="WIDTH HEIGHT",
+    help="Your images' size or proportions. The default is square.",
+)
+def export(model: Path, output: Path, shape: tuple[int, int]) -> None:
+    """Write a model as ONNX, after checking it with onnxruntime."""
+    require_new(output)
+    with tuned_start():
+        from wfil.learners.interface import load_model
+        from wfil.model.export import export_onnx
+
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    height, width = export_onnx(load_model(model), output, shape[::-1])
+    click.echo(f"Wrote {output}. Its input is RGB bytes of shape [{height}, {width}, 3].")

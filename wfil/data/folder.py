@@ -1,0 +1,35 @@
+"""A user's folder of labelled images, opened for one command."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from wfil.data.dataset import Dataset
+from wfil.data.index import write_index
+from wfil.data.listing import IMAGE_SUFFIXES, list_files
+from wfil.data.readers import read_source
+from wfil.errors import WfilError
+
+
+@contextmanager
+def opened(root: Path, names: Sequence[str] = (), skip_bad: bool = False) -> Iterator[Dataset]:
+    """Checks every file first. The index is temporary, so nothing is written into `root`."""
+    with TemporaryDirectory() as folder:
+        index = Path(folder, "index.sqlite")
+        write_index(read_source(root, names), root, index, skip_bad=skip_bad)
+        with closing(Dataset(index, root)) as dataset:
+            yield dataset
+
+
+def image_counts(dataset: Dataset) -> dict[str, int]:
+    return {name: len(dataset.areas(label, "all")) for label, name in enumerate(dataset.classes) if label}
+
+
+def image_files(paths: Sequence[Path]) -> list[Path]:
+    """The files themselves, and the images anywhere inside the folders, each once."""
+    files = [file for path in paths for file in (list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path])]
+    if not files:
+        raise WfilError(f"Found no images in {', '.join(map(str, paths))}. Give JPEG, PNG, TIFF, BMP or WebP files.")
+    return list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))  # noqa: PTH100 (links keep their names)

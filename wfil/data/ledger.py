@@ -1,0 +1,63 @@
+"""What wfil wrote into an output folder, and from which images. Only such files may ever be replaced."""
+
+import json
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from wfil.data.images import fingerprint
+from wfil.data.listing import OUTPUT_MARKER, mark_as_output
+from wfil.errors import WfilError, bullets
+from wfil.files import write_bytes
+
+
+class Ledger:
+    """One line for each file: its name, its fingerprint, and its image's."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._path = folder, folder / OUTPUT_MARKER
+        self._lock = threading.Lock()
+
+    def clear(self, planned: Mapping[Path, Path | None]) -> None:
+        """Removes an earlier prediction of the same images, or else nothing. `planned` gives each output's image."""
+        if self.folder.is_file():
+            raise WfilError(f"{self.folder} is a file. Give a new or empty folder.")
+        found = sorted(path for path in self.folder.rglob("[!.]*") if not path.is_dir())
+        written = self._lines()
+        if kept := [f"{path} {reason}" for path in found if (reason := self._reason_to_keep(path, planned, written))]:
+            raise WfilError(
+                f"{self.folder} already holds other files, which wfil could not make again:{bullets(kept, limit=5)}\n"
+                "Give a new or empty folder."
+            )
+        for path in found:
+            path.unlink()
+        mark_as_output(self.folder)
+        write_bytes(self._path, b"")
+
+    def write(self, path: Path, content: bytes, image_fingerprint: str = "") -> None:
+        """The line comes first, so that an interrupted run leaves no file unaccounted for."""
+        line = json.dumps([path.relative_to(self.folder).as_posix(), fingerprint(content), image_fingerprint])
+        with self._lock, self._path.open("a", encoding="utf-8") as file:
+            file.write(line + "\n")
+        write_bytes(path, content, durable=False)
+
+    def _lines(self) -> dict[Path, tuple[str, str]]:
+        written = {}
+        with suppress(FileNotFoundError, ValueError):  # A power cut may leave half a line at the end.
+            for line in self._path.read_text(encoding="utf-8").splitlines():
+                name, own, image = json.loads(line)
+                written[self.folder / name] = (own, image)
+        return written
+
+    @staticmethod
+    def _reason_to_keep(path: Path, planned: Mapping[Path, Path | None], written: dict[Path, tuple[str, str]]) -> str:
+        if path not in written:
+            return "is not on record as wfil's"
+        if fingerprint(path.read_bytes()) != written[path][0]:
+            return "was edited"
+        if path not in planned:
+            return "belongs to an image that is not among these"
+        if (image := planned[path]) and not (image.is_file() and fingerprint(image.read_bytes()) == written[path][1]):
+            return f"was made from another image than {image}"
+        return ""

@@ -1,0 +1,1 @@
+"""One folder for each learner. `registry` finds them, and `interface` is the one way to call them."""

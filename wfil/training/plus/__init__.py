@@ -1,1 +1,0 @@
-"""wfil-plus: the default learner. docs/wfil-plus.md explains it."""

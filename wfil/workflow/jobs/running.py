@@ -1,0 +1,43 @@
+"""The first model, the cache and the way of running that a job's inputs describe."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from wfil.learners.interface import load_model
+from wfil.model.cache import NO_CACHE, Cache, FolderCache
+from wfil.model.compute import Compute
+from wfil.model.segmenter import Segmenter
+from wfil.settings import Network, settings_from
+from wfil.training.checkpoint import Checkpoint
+from wfil.training.run import Run
+from wfil.workflow.job import Job
+
+
+def start_of(job: Job) -> Segmenter:
+    """A model that has a head keeps its own sizes. The first weights take the experiment's."""
+    model = load_model(job.input("start"))
+    if not model.head.learner:
+        model.network = settings_from(Network, job.settings)
+        model.working_size = model.network.image_size
+    return model
+
+
+def cache_of(job: Job, model: Segmenter) -> Cache:
+    depth = model.encoder.first_of_last(job.options.get("changed_blocks", 0))
+    return FolderCache(depth, job.input("features")) if job.inputs("features") else NO_CACHE
+
+
+@contextmanager
+def training(job: Job, model: Segmenter) -> Iterator[Run]:
+    checkpoint = Checkpoint(job.folder / "checkpoint.safetensors", job.options["checkpoint_seconds"])
+    # A checkpoint belongs to the model that it started from, which --forcerun may have replaced since.
+    started_from = max((file.stat().st_mtime for file in job.inputs("base") + job.inputs("updates")), default=0)
+    if checkpoint.path.exists() and checkpoint.path.stat().st_mtime < started_from:
+        checkpoint.path.unlink()
+    signal.signal(signal.SIGTERM, lambda *_: checkpoint.stop())
+    torch.manual_seed(seed := int(job.wildcards.get("seed", 0)))
+    yield Run(Compute.choose(job.settings["precision"]), seed, cache_of(job, model), checkpoint)
+    checkpoint.path.unlink(missing_ok=True)
