@@ -20,13 +20,13 @@ from PIL import Image
 
 import wfil
 from benchmarks.speed.measure import cost_of_command
+from wfil.api import DEFAULT_ENCODER
+from wfil.data.examples import relabelling, showing
+from wfil.data.folder import opened
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
+from wfil.learners.pop.settings import StepSettings
 from wfil.model.compute import Compute
-from wfil.settings import StepSettings
-from wfil.api import DEFAULT_ENCODER
-from wfil.data.folder import opened
-from wfil.use.evaluate import named_iou, relabelling
 
 
 def write_examples(folder, dataset, rows, names):
@@ -49,10 +49,9 @@ def one_class(dataset, folder):
     scores = {}
     for name in dataset.classes[1:]:
         model = wfil.learn(write_examples(folder / name, dataset, supports_of(dataset, [name], 5)[0], [name]))
-        table, rows = relabelling(dataset.classes, model.classes), dataset.areas(dataset.label(name), "validation")
-        scores[name] = named_iou(
-            ((table[dataset.labels(r)], model.predict(dataset.image(r))) for r in rows), model.classes
-        )[name]
+        shown = showing(dataset.labelled_as(model.classes, "validation"), 1)
+        pairs = [(example.image(), example.labels()) for example in shown]
+        scores[name] = model.evaluate(pairs, classes=model.classes)[name]
         print(f"{name}: {scores[name]:.1f} (its own estimate: {model.held_out[name]:.1f})", flush=True)
     print(f"Mean IoU: {fmean(scores.values()):.1f}")
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from wfil.data.folder import opened
 from wfil.data.task import Task
 from wfil.evaluation.metrics import class_iou
 from wfil.evaluation.score import score
+from wfil.learners.interface import load_model
 from wfil.model.compute import Compute
-from wfil.model.store import load_model
-from wfil.data.folder import opened
+from wfil.model.predict import Predictor
 
 
 def main(model_file, root):
@@ -22,7 +23,8 @@ def main(model_file, root):
         task = Task(dataset, model.classes[1:])
         for precision in ("fp32", "auto"):
             compute = Compute.choose(precision)
-            print(f"{compute.dtype}: mIoU {np.nanmean(class_iou(score(model, task, compute).confusion)):.2f}")
+            scores = score(Predictor(model, compute), task.for_scoring(model.classes))
+            print(f"{compute.dtype}: mIoU {np.nanmean(class_iou(scores.confusion)):.2f}")
 
 
 if __name__ == "__main__":

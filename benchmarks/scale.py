@@ -8,13 +8,10 @@ FOLDER must be new, and gets about 8 GB. A run on a fiftieth of the images shows
 import argparse
 import io
 import json
-import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from tests.project import Project
@@ -50,19 +47,8 @@ def write_coco(root, images):
         (root / f"annotations/instances_{split}.json").write_text(json.dumps(document))
 
 
-def watch_memory(process, peaks):
-    """The peak memory of each kind of job, its workers included. A job is known by the log that it holds open."""
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children(recursive=True):
-                for log in (Path(file.path) for file in child.open_files() if file.path.endswith("log.txt")):
-                    used = sum(member.memory_info().rss for member in (child, *child.children(recursive=True)))
-                    peaks[log.parts[-3]] = max(peaks.get(log.parts[-3], 0), used)
-        time.sleep(0.25)
-
-
 def measure(folder, images):
-    project, peaks = Project.create(folder), {}
+    project = Project.create(folder)
     write_coco(folder / "coco", images)
     small_network = {"extends": "demo", "width": 96, "image_size": 33, "crop_size": 33, "scale_range": [0.06, 0.07]}
     short = {"base_epochs": 1, "base_batch": 64, "step_epochs": 5, "increments": [20], "methods": ["WFIL"]}
@@ -73,15 +59,13 @@ def measure(folder, images):
     started = time.monotonic()
     project.run("-n", *arguments)
     first_reading = time.monotonic() - started
-    process = project.start(*arguments)
-    threading.Thread(target=watch_memory, args=(process, peaks)).start()
-    output, _ = process.communicate()
-    assert process.returncode == 0, output
+    project.run(*arguments)
     started = time.monotonic()
     assert not project.run("-n", *arguments)
     dry_run = time.monotonic() - started
-    indexing = json.loads((project.stages("index")[0] / "record.json").read_text())["seconds"]
-    memory = " | ".join(f"{peaks[kind] / 2**30:.2f} GiB" for kind in ("index", "base", "step", "evaluate"))
+    names = ("index", "base", "WFIL", "scores")
+    records = [json.loads(project.stored(f"{name}-*/**/record.json")[0].read_text()) for name in names]
+    indexing, memory = records[0]["seconds"], " | ".join(f"{record['peak_gib']:.2f} GiB" for record in records)
     print(f"| {images} | {first_reading:.0f} s | {indexing:.0f} s | {dry_run:.1f} s | {memory} |", flush=True)
 
 

@@ -6,19 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import yaml
 from matplotlib.figure import Figure
 
 import wfil
 from wfil.data.demo import HUES, write_scenes
 from wfil.data.folder import opened
-from wfil.workflow.settings import Config
-from wfil.workflow.targets import Targets
 
 DOCS = Path(__file__).parent
 MODELS = {
-    "Before:\n5 classes": "results/demo/base.safetensors",
-    "After: 15 more,\none image each": "results/demo/model.safetensors",
+    "Before:\n15 classes": "results/demo/base.safetensors",
+    "After: 5 more,\none image each": "results/demo/model.safetensors",
 }
 HATCHES = {"plain": None, "striped": "////", "dotted": "...", "ringed": "oo"}
 IMAGES = 7
@@ -52,17 +49,9 @@ def draw_demo():
 
 
 def draw_graph():
-    """The stages of one fold and seed as wfil plans them, without the edges that others imply."""
-    config = yaml.safe_load((DOCS.parent / "config.yaml").read_bytes()) | {"folds": [0], "increments": [8]}
-    targets, seen = Targets(Config(config), "pascal-dinov2", []), set()
-    lines = ["node [shape=box, style=rounded, fontname=sans, fontsize=11, height=0.3]; edge [color=grey40]"]
-    for stage in (stage for stem in ("table1", "model") for stage in targets.stage(stem).with_all_before(seen)):
-        step = stage.kind == "step" and f"{stage.settings['method']}\\nstep {stage.title.split()[-1]}"
-        lines.append(f'"{stage.name}" [label="{step or stage.kind}"]')
-        needs = stage.inputs | {role: other for role, other in stage.after.items() if role in ("data", "features")}
-        needs |= stage.after if stage.kind == "unpack" else {}
-        lines += [f'"{other.name}" -> "{stage.name}"' for other in needs.values()]
-    graph = "\n".join(["digraph wfil {", *lines, "}"])
+    """Snakemake's own graph of the rules, without the edges that others imply."""
+    targets = [f"results/pascal-dinov2/{name}" for name in ("table1.csv", "model.safetensors")]
+    graph = subprocess.check_output(["snakemake", *targets, "--rulegraph"], text=True)
     reduced = subprocess.check_output(["tred"], input=graph, text=True)
     subprocess.run(["dot", "-Granksep=0.25", "-Tsvg", "-o", DOCS / "graph.svg"], input=reduced, text=True, check=True)
 

@@ -4,6 +4,7 @@ import importlib.util
 import subprocess
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -20,7 +21,7 @@ ON_SLURM = ["--profile", "profiles/slurm", TABLE]
 def use_test_cluster(project):
     path = project.folder / "profiles/slurm/config.yaml"
     profile = yaml.safe_load(path.read_text())
-    profile["default-resources"] |= {"runtime": 30, "slurm_partition": "ci", "gpu_model": "null"}
+    profile["default-resources"] |= {"runtime": "attempt*5", "slurm_partition": "gpu", "gpu_model": "null"}
     profile |= {
         "slurm-status-command": "squeue",  # It has no accounting database.
         "slurm-init-seconds-before-status-checks": 2,
@@ -30,49 +31,75 @@ def use_test_cluster(project):
 
 
 def jobs(project, states="all"):
-    """Each as [id, state, rule, GPUs]."""
-    columns = "JobID:|,State:|,Comment:|,tres-per-job:|,WorkDir:"
-    listing = subprocess.check_output(["squeue", "-h", f"--states={states}", f"--Format={columns}"], text=True)
-    rows = [[cell.strip() for cell in line.split("|")] for line in listing.splitlines()]
-    return [row[:4] for row in rows if row[4] == str(project.folder)]
+    """In the order of submission."""
+    columns = {"id": "JobID", "state": "State", "rule": "Comment", "gpus": "tres-per-job", "partition": "Partition"}
+    columns |= {"limit": "TimeLimit", "requeue": "Requeue", "folder": "WorkDir"}
+    layout = ",".join(f"{column}:|" for column in columns.values())
+    listing = subprocess.check_output(["squeue", "-h", f"--states={states}", f"--Format={layout}"], text=True)
+    rows = [SimpleNamespace(**dict(zip(columns, line.split("|"), strict=False))) for line in listing.splitlines()]
+    return sorted((row for row in rows if row.folder == str(project.folder)), key=lambda row: int(row.id))
 
 
-def wait_for_checkpoint(project, kind, process, newer_than=0):
-    pattern = f"results/_store/{kind}/*/checkpoint.safetensors"
-    while not any(file.stat().st_mtime > newer_than for file in project.folder.glob(pattern)):
+def wait_until(condition, process, project):
+    while not (found := condition()):
         assert process.poll() is None, (project.folder / "run.log").read_text()
-        time.sleep(0.02)
+        time.sleep(0.1)
+    return found
 
 
-def test_a_cancelled_job_and_a_killed_snakemake_both_resume_to_the_local_table(fresh, tmp_path_factory):
-    settings = ["--config", "base_epochs=100", "checkpoint_seconds=0.5"]
+def held_in_training(project, process, attempt):
+    """The SLURM job of base training, once it has got a little further."""
+    return wait_until(
+        lambda: (project.folder / f"held {attempt}").exists() and jobs(project, "running"), process, project
+    )[0]
+
+
+# Holds each of the first three tries at base training in one iteration, until the test has had its way with it.
+HOLD = """            done = iteration + 1
+            tries = len(list(Path().glob("held *")))
+            if Path("hold").exists() and decay_power and tries < 3 and done == 10 * (tries + 1):
+                Path(f"held {tries + 1}").touch()
+                while not checkpoint.is_due():
+                    time.sleep(0.1)
+"""
+
+
+def test_a_timeout_a_cancellation_and_a_killed_snakemake_all_resume_to_the_local_table(fresh, tmp_path_factory):
+    fresh.edit("wfil/training/loop.py", "            done = iteration + 1\n", HOLD)
+    fresh.edit("wfil/training/loop.py", "import torch\n", "import time\nfrom pathlib import Path\nimport torch\n")
+    settings = ["--config", "methods=[WFIL]", "increments=[3]", "checkpoint_seconds=9999"]
     local = fresh.copy_to(tmp_path_factory.mktemp("local") / "project")
     local.run(TABLE, *settings)
 
     use_test_cluster(fresh)
+    (fresh.folder / "hold").touch()
     with (fresh.folder / "run.log").open("w") as log:
         first = fresh.start(*ON_SLURM, *settings, stdout=log)
     try:
-        wait_for_checkpoint(fresh, "base", first)
-        subprocess.run(["scancel", jobs(fresh, "running")[0][0]], check=True)
-        wait_for_checkpoint(fresh, "base", first, newer_than=time.time() + 2)
-        [[orphan, *_]] = jobs(fresh, "running")
-        subprocess.run(["scontrol", "suspend", orphan], check=True)  # So that it cannot finish first.
+        subprocess.run(
+            ["scontrol", "update", f"job={held_in_training(fresh, first, 1).id}", "EndTime=now+1"], check=True
+        )
+        subprocess.run(["scancel", held_in_training(fresh, first, 2).id], check=True)
+        orphan = held_in_training(fresh, first, 3).id
     finally:
         first.kill()
         first.wait()
     assert f"left behind: {orphan}" in fresh.output(*ON_SLURM, *settings)
 
     assert fresh.table() == local.table() and fresh.weights() == local.weights()
-    assert (fresh.stages("base")[0] / "log.txt").read_text().count("Resuming") == 2
-    submitted = sorted(jobs(fresh), key=lambda job: int(job[0]))
-    assert [state for _, state, rule, _ in submitted if "base" in rule] == ["CANCELLED", "CANCELLED", "COMPLETED"]
-    assert [gpus.endswith("gpu:null:1") for *_, gpus in submitted] == [False] + [True] * (len(submitted) - 1)
-    # The index, three tries at base training, its evaluation, and one job for each method's steps and evaluations.
-    assert len(submitted) == 7
+    # Only the signal made a checkpoint, so each try lost nothing.
+    assert "Resuming after iteration 30" in fresh.stored("base-*/fold0/log.txt")[0].read_text()
+    index, *others = jobs(fresh)
+    base = [job for job in others if job.rule.startswith("rule_base")]
+    assert [job.state for job in base] == ["TIMEOUT", "CANCELLED", "CANCELLED", "COMPLETED"]
+    assert [job.limit for job in base[1:]] == ["10:00", "15:00", "5:00"] and len(others) == len(base) + 3
+    assert index.partition == "ci" and "gpu" not in index.gpus
+    assert all(job.partition == "gpu" and job.gpus.endswith("gpu:null:1") and job.requeue == "1" for job in others)
 
 
-def test_a_fault_that_would_recur_is_not_submitted_again(project):
+def test_running_out_of_gpu_memory_is_shown_and_not_submitted_again(project):
     use_test_cluster(project)
-    assert "Lower the learning rates" in project.error(*ON_SLURM, "--config", "step_rate=1e30", "methods=[WFIL]")
+    fault = "raise __import__('torch').OutOfMemoryError('CUDA out of memory') #"
+    project.edit("wfil/learners/pop/lesson/merge_rules/scaled.py", "return", fault)
+    assert "CUDA out of memory" in project.error(*ON_SLURM, "--config", "methods=[WFIL]")[-500:]
     assert len(jobs(project)) == 1 and not (project.folder / TABLE).exists()

@@ -139,3 +139,12 @@ def test_wfil_plus_ends_in_one_model_at_any_increment_and_marks_extra_images(pro
     last = [project.stored(f"wfil-plus-{path}/update.safetensors") for path in ("2-*/*/*/step2", "3-*/*/*/step1")]
     assert same_weights(*(load_model(base, updates).state_dict() for updates in last))
     assert project.plan("extra_unlabelled=true", "increments=[3]", target="results/tiny/table4.csv")["step"] == 5 + 1
+
+
+def test_another_executor_needs_no_slurm_command(project):
+    (project.folder / "submit").write_text('#!/bin/sh\nsh "$1" >&2\necho 1')
+    (project.folder / "submit").chmod(0o755)
+    project.edit("wfil/workflow/cluster.py", '"squeue"', '"no-such-command"')
+    executor = ["--executor", "cluster-generic", "--cluster-generic-submit-cmd", "./submit", "--jobs", "1"]
+    executor += ["--seconds-between-status-checks", "1"]
+    assert project.run(TABLE, *executor, "--forcerun", "evaluate_base") == {"evaluate_base": 1} | TABLES

@@ -8,16 +8,15 @@ import wfil
 from benchmarks.speed.measure import Cost, cost_of_command, cost_of_work
 
 REPORT = "results/timed/report.html"
-JOBS = ("index", "features", "base", "step", "evaluate", "report")
+JOBS = {"index": "index", "features": "features", "base": "base", "step": "WFIL", "evaluate": "scores", "report": None}
 
 
 def snakemake(workload):
     """Each kind of job as its record gives it, loading and saving included. Then whole runs, by the clock."""
     whole, jobs = cost_of_command("run", REPORT, folder=workload.folder), defaultdict(list)
-    for kind in JOBS:
-        for folder in (workload.folder / "results/_store" / kind).glob("*"):
-            if (record := folder / "record.json").exists():
-                jobs[kind].append(json.loads(record.read_bytes()))
+    for kind, name in JOBS.items():
+        records = (workload.folder / "results/_store").glob(f"{name}-*/**/record.json") if name else []
+        jobs[kind] = [json.loads(record.read_bytes()) for record in records]
     jobs["report"].append(json.loads((workload.folder / REPORT).with_suffix(".json").read_bytes()))
     # Of the two evaluations, the one after the step is the slower, and is what the other interfaces time.
     costs = {kind: max(Cost(job["seconds"], job["peak_gib"]) for job in jobs[kind]) for kind in JOBS if jobs[kind]}

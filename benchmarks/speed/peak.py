@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.measure import fastest
 from wfil.model.compute import Compute
-from wfil.training.feed import whole_image
+from wfil.model.tiles import Tiles
 
 
 def matmul_peak():
@@ -23,5 +23,5 @@ def encoder_operations(workload):
     model = workload.model()
     # The counter does not see inside the CPU's fused attention.
     with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        model.features(whole_image(model, workload.task().dataset, 0))
+        model.features(Tiles(model, workload.task().dataset.examples("train")[0])[0].inputs)
     return counter.get_total_flops()

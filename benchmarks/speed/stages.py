@@ -11,45 +11,55 @@ from benchmarks.plain import PlainModel
 from wfil.data.index import write_index
 from wfil.data.readers import read_source
 from wfil.evaluation.score import score
+from wfil.learners.interface import learn, train_base
+from wfil.learners.pop.head import PrototypeHead
+from wfil.learners.pop.lesson.adapters import attach_adapters
+from wfil.learners.pop.lesson.merge import merge
+from wfil.learners.pop.lesson.pairs import paired_batches
+from wfil.learners.pop.loss import UNKNOWN, PopLoss
+from wfil.learners.pop.settings import MergeSettings
+from wfil.model.cache import NO_CACHE, FolderCache
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
 from wfil.model.labels import label_map
-from wfil.learners.pop.head import PrototypeHead
-from wfil.settings import StepSettings
+from wfil.model.predict import Predictor
+from wfil.model.tiles import Tiles
 from wfil.startup import keep_freed_memory
-from wfil.learners.pop.lesson.adapters import attach_adapters
 from wfil.training.base import base_batches, ready_for_base_training
-from wfil.training.batches import UNKNOWN, Sampler
-from wfil.training.feed import Cache, fill_cache, whole_image
-from wfil.training.learner import Step
-from wfil.training.loop import Run, fit, sgd
-from wfil.learners.pop.loss import pop_loss
-from wfil.learners.pop.lesson.merge import merge
-from wfil.training.plus.bank import fit_bank
-from wfil.training.step import paired_batches
+from wfil.training.batches import Sampler
+from wfil.training.features import fill_cache
+from wfil.training.loop import fit, sgd
+from wfil.training.run import Run
 
 
 def prepared(way, stage, workload, precision):
-    keep_freed_memory()  # As in each of wfil's interfaces. The plain formulation gains from it too.
+    keep_freed_memory()  # As in wfil's commands and jobs. The plain formulation gains from it too.
     return getattr(way(workload, Compute.choose(precision)), stage)()
 
 
 class Stages:
     def __init__(self, workload, compute):
-        self.workload, self.compute, self.recipe = workload, compute, workload.experiment
-        self.task, self.model = workload.task(), workload.model()
-        self.dataset = self.task.dataset
+        self.workload, self.compute, self.experiment = workload, compute, workload.experiment
+        self.task, self.model, self.settings = workload.task(), workload.model(), self.experiment.only(MergeSettings)
+        self.lesson = self.task.for_lesson([[0]], len(self.model.classes) - 1)
+        self.scored = self.task.for_scoring(self.model.classes)
+
+    def first_image(self, model):
+        return Tiles(model, self.lesson.labelled[0])[0].inputs
 
     def drop_novel_classes(self):
         self.model.head = PrototypeHead(self.model.encoder.width, self.model.network, len(self.task.base))
 
-    def step_batches(self, model, cache=None):
-        step = Step("WFIL", self.task, [[0]], 0, Run(self.compute), recipe=self.recipe.only(StepSettings))
-        return paired_batches(Sampler(model, self.dataset, self.recipe, cache), step)
+    def base_batches(self, model, cache=NO_CACHE):
+        return base_batches(Sampler(model, self.experiment, cache), self.lesson.base, self.experiment.base_batch)
 
-    def one_iteration(self, model, batch_at, loss_of):
-        optimiser = sgd([{"params": [weight for weight in model.parameters() if weight.requires_grad]}], 1e-6)
-        return partial(fit, model, optimiser, batch_at, loss_of, 1, Run(self.compute))
+    def step_batches(self, model, cache=NO_CACHE):
+        sampler = Sampler(model, self.settings, cache)
+        return paired_batches(sampler, self.lesson, len(self.task.base), self.settings, (0, 1))
+
+    def one_iteration(self, objective, batch_at):
+        optimiser = sgd([{"params": [weight for weight in objective.parameters() if weight.requires_grad]}], 1e-6)
+        return partial(fit, objective, optimiser, batch_at, 1, Run(self.compute))
 
     def adapters(self):
         return self.factorise
@@ -61,13 +71,13 @@ class Stages:
 class Wfil(Stages):
     def cache(self, changed_blocks):
         """As in the workflow: a frozen encoder's features are there from the second look at an image on."""
-        if self.recipe.base_encoder_share:
-            return None
+        if self.experiment.base_encoder_share:
+            return NO_CACHE
         depth = self.model.encoder.first_of_last(changed_blocks)
         folder = self.workload.folder / f"cache {depth} {self.compute.dtype}"
-        working = frozen_copy(self.model, self.compute)
-        fill_cache(working, self.dataset, self.dataset.rows("all"), folder, [depth], np.inf, self.compute)
-        return Cache(folder, depth)
+        images = list(self.task.dataset.examples("all").values())
+        fill_cache(Predictor(self.model, self.compute), images, folder, [depth], np.inf)
+        return FolderCache(depth, folder)
 
     def index(self):
         root = self.workload.data
@@ -75,45 +85,57 @@ class Wfil(Stages):
 
     def encoder(self):
         working = frozen_copy(self.model, self.compute)
-        return self.without_training(partial(working.features, whole_image(working, self.dataset, 0)))
+        return self.without_training(partial(working.features, self.first_image(working)))
 
     def inference(self):
         working = frozen_copy(self.model, self.compute)
-        inputs = whole_image(working, self.dataset, 0)
+        inputs = self.first_image(working)
         return self.without_training(lambda: label_map(working(inputs)[0], inputs.frame, inputs.frame.padded))
 
     def base(self):
         self.drop_novel_classes()
-        cache, working = self.cache(0), ready_for_base_training(self.model, self.recipe, self.compute)
-        batch_at = base_batches(Sampler(working, self.dataset, self.recipe, cache), self.task, self.recipe.base_batch)
-        return self.one_iteration(working, batch_at, partial(pop_loss, working))
+        cache, working = self.cache(0), ready_for_base_training(self.model, self.experiment, self.compute)
+        batch_at = self.base_batches(working, cache)
+        return self.one_iteration(PopLoss(working), batch_at)
 
     def factorise(self):
         working = frozen_copy(self.model, self.compute)
-        return working, attach_adapters(working.encoder, self.model.encoder, "svd", self.recipe)
+        return working, attach_adapters(working.encoder, self.model.encoder, "svd", self.settings)
 
     def step(self):
         working, _ = self.factorise()
         working.head.novel_prototypes.requires_grad_(True)
         working.head.novel_scorer.requires_grad_(True)
-        batch_at = self.step_batches(working, self.cache(self.recipe.adapted_blocks))
-        return self.one_iteration(working, batch_at, partial(pop_loss, working))
+        batch_at = self.step_batches(working, self.cache(self.settings.adapted_blocks))
+        return self.one_iteration(PopLoss(working), batch_at)
 
     def merge(self):
         return partial(
-            merge, self.factorise()[1], self.model.encoder, self.recipe.merge_rule, self.recipe.rank_threshold
+            merge, self.factorise()[1], self.model.encoder, self.settings.merge_rule, self.settings.rank_threshold
         )
 
-    def evaluation(self):
-        return partial(score, self.model, self.task, self.compute)
+    def evaluation(self, cache=NO_CACHE):
+        return lambda: score(Predictor(self.model, self.compute, cache), self.scored)
 
     def cached_evaluation(self):
-        return partial(score, self.model, self.task, self.compute, self.cache(self.recipe.adapted_blocks))
+        return self.evaluation(self.cache(self.settings.adapted_blocks))
 
     def plus_evaluation(self):
-        model = fit_bank(self.model.encoder, self.model.network, self.task, self.compute)
-        Step("wfil-plus", self.task, [[0]], 0, Run(self.compute)).learn(model).apply_to(model)
-        return partial(score, model, self.task, self.compute)
+        base = train_base(self.model, self.task.for_base_training(), "plus", {}, Run(self.compute))
+        self.model = learn(base, self.lesson, run=Run(self.compute)).applied_to(base)
+        return self.evaluation()
+
+
+class PlainLoss(torch.nn.Module):
+    def __init__(self, reference):
+        super().__init__()
+        self.reference = reference
+
+    def forward(self, batch):
+        device = next(self.parameters()).device
+        pixels = torch.cat([sample.inputs.values for sample in batch]).contiguous().to(device)
+        labels = torch.cat([sample.labels for sample in batch]).to(device)
+        return self.reference.loss(pixels, labels, labels == UNKNOWN)
 
 
 class Plain(Stages):
@@ -122,11 +144,6 @@ class Plain(Stages):
 
     def on_device(self, tensor):
         return tensor.contiguous().to(self.compute.device)
-
-    def loss(self, reference, batch):
-        [examples] = batch
-        labels = self.on_device(examples.labels)
-        return reference.loss(self.on_device(examples.inputs.values), labels, labels == UNKNOWN)
 
     def index(self):
         def check_all():
@@ -139,39 +156,38 @@ class Plain(Stages):
         return check_all
 
     def encoder(self):
-        pixels = self.on_device(whole_image(self.model, self.dataset, 0).values)
+        pixels = self.on_device(self.first_image(self.model).values)
         return self.without_training(partial(self.reference().encoder, pixels))
 
     def inference(self):
-        reference, pixels = self.reference(), self.on_device(whole_image(self.model, self.dataset, 0).values)
+        reference, pixels = self.reference(), self.on_device(self.first_image(self.model).values)
         return self.without_training(lambda: reference(pixels, pixels.shape[2:]).argmax(dim=1))
 
     def base(self):
         self.drop_novel_classes()
         reference = self.reference().train()
-        reference.encoder.requires_grad_(self.recipe.base_encoder_share > 0)
-        batch_at = base_batches(Sampler(self.model, self.dataset, self.recipe, None), self.task, self.recipe.base_batch)
-        return self.one_iteration(reference, batch_at, partial(self.loss, reference))
+        reference.encoder.requires_grad_(self.experiment.base_encoder_share > 0)
+        return self.one_iteration(PlainLoss(reference), self.base_batches(self.model))
 
     def factorise(self):
         reference = self.reference()
-        reference.adapt(self.recipe.rank_threshold, self.recipe.adapted_blocks)
+        reference.adapt(self.settings.rank_threshold, self.settings.adapted_blocks)
         return reference
 
     def step(self):
         reference = self.factorise()
-        return self.one_iteration(reference, self.step_batches(self.model), partial(self.loss, reference))
+        return self.one_iteration(PlainLoss(reference), self.step_batches(self.model))
 
     def merge(self):
-        return partial(self.factorise().merged, self.recipe.rank_threshold)
+        return partial(self.factorise().merged, self.settings.rank_threshold)
 
     def evaluation(self):
         reference, classes = self.reference(), len(self.model.classes)
 
-        def confusion(row):
-            inputs, truth = whole_image(self.model, self.dataset, row), self.task.labels(row, 1).astype(np.int64)
+        def confusion(example):
+            inputs, truth = Tiles(self.model, example)[0].inputs, example.labels().astype(np.int64)
             size = np.multiply(inputs.frame.padded, truth.shape) // inputs.frame.content
             logits = reference(self.on_device(inputs.values), size.tolist())[0, :, : truth.shape[0], : truth.shape[1]]
             return np.bincount((truth * classes + logits.argmax(dim=0).cpu().numpy()).ravel(), minlength=classes**2)
 
-        return self.without_training(lambda: sum(map(confusion, self.dataset.rows("validation"))))
+        return self.without_training(lambda: sum(map(confusion, self.scored.labelled)))

@@ -8,16 +8,17 @@ import torch
 import yaml
 from PIL import Image, ImageDraw
 
+from wfil.cli.project import snakefile, starting_config
 from wfil.data.dataset import Dataset
 from wfil.data.index import write_index
 from wfil.data.readers import read_source
 from wfil.data.task import Task
-from wfil.model.encoders import create_encoder
+from wfil.learners.interface import load_model
 from wfil.learners.pop.head import PrototypeHead
+from wfil.model.encoders import create_encoder
 from wfil.model.segmenter import Segmenter
-from wfil.model.store import load_model, save_model
+from wfil.model.store import save_model
 from wfil.settings import Network
-from wfil.workflow.project import snakefile, starting_config
 from wfil.workflow.settings import Config
 
 RECIPES = {"ResNet-50": "pascal", "DINOv2-S": "pascal-dinov2"}
