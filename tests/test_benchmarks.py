@@ -21,7 +21,7 @@ def largest_difference_after_merging(workload):
     (_, adapters), reference = own.factorise(), plain.factorise()
     for module in (*adapters.values(), *reference.modules()):
         if hasattr(module, "b0"):
-            module.b.data *= 2
+            module.b.data *= 0.9
     factors, layers = merge(adapters, own.model.encoder, "scaled", own.settings.rank_threshold)
     assert any(layer["scale"] < 1 for layer in layers)
     merged = Update([], Lesson("", {}), own.model.head, factors).applied_to(own.model).encoder

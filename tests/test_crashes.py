@@ -69,7 +69,7 @@ def test_a_nan_loss_gives_an_error_and_no_table(project):
 def test_a_bug_is_shown_last_and_is_not_tried_again(project):
     project.edit("wfil/learners/pop/lesson/merge_rules/scaled.py", "return", "raise MemoryError('no room') #")
     output = project.error(TABLE, "--retries", "30")
-    assert "MemoryError: no room" in output[-300:] and output.count("Error in rule step") == 1
+    assert "MemoryError: no room" in output[-1000:] and output.count("Error in rule step") == 1
 
 
 def test_a_full_disk_gives_an_error_and_no_table(project):

@@ -174,6 +174,7 @@ def coco_archives():
 def serve(project, name, archives, urls, **dataset):
     listed = [{"name": file, "checksum": checksum(content), "urls": urls(file)} for file, content in archives.items()]
     small = TINY | {"dataset": name, "novel": [], "width": 96, "base_epochs": 1, "step_epochs": 1, "methods": ["POP"]}
+    small["fold_classes"] = "base"
     project.configure(datasets={name: {"archives": listed, **dataset}}, experiments={"tiny": small})
 
 

@@ -16,7 +16,7 @@ def test_it_removes_only_what_no_experiment_uses(project):
     assert project.plan() == {"step": 2, "evaluate": 2} | TABLES
     shutil.rmtree(project.folder / "results/tiny")
     project.wfil("prune", "--yes")
-    assert not project.stored("*-*")
+    assert not project.stored("[!.]*-*")
 
 
 def test_it_keeps_what_an_unfinished_first_run_made(fresh):

@@ -56,7 +56,7 @@ def test_editing_one_mask_or_name_reruns_what_depends_on_the_data(project):
 def test_moving_or_touching_data_saving_notes_and_editing_comments_runs_nothing(project):
     moved = (project.folder / "data").rename(project.folder / "it's $HOME; {moved}")
     project.configure(datasets={"shapes": {"root": moved.name}})
-    for file in [*moved.rglob("*.png"), *project.stored("index-*/*")]:
+    for file in [*moved.rglob("*.png"), *project.stored("weights-*/*")]:
         file.touch()
     for name in ("notes.txt", "train/scores.csv", "plan.json", "settings.yaml"):
         (moved / name).write_text("1")
@@ -130,17 +130,19 @@ def test_a_lost_file_is_made_again_with_what_must_follow(project, damage):
     for pattern, jobs in {
         "tiny/table1.json": {"table": 1},
         "tiny/model.safetensors": {"table": 1, "model": 1},
-        "_store/index-*/index.sqlite": {"index": 1, "model": 1} | TABLES,
-        "_store/scores-POP-*/*/*/*/scores.json": {"index": 1, "evaluate": 1, "model": 1} | TABLES,
-        "_store/WFIL-*/*/*/step2/update.safetensors": {"index": 1, "step": 1, "evaluate": 2, "model": 1} | TABLES,
+        "_store/scores-POP-*/*/*/*/scores.json": {"evaluate": 1, "model": 1} | TABLES,
+        "_store/WFIL-*/*/*/step2/update.safetensors": {"step": 1, "evaluate": 2, "model": 1} | TABLES,
+        "_store/index-*/index.sqlite": {"index": 1, "step": 1, "evaluate": 2, "model": 1} | TABLES,
     }.items():
         lose(pattern)
         assert project.run(TABLE, MODEL, "-n") == jobs
     project.run(TABLE, MODEL)
     assert (project.table(), project.weights(), (project.folder / MODEL).read_bytes()) == before
     assert project.plan() == {}
+    lose("_store/index-*/index.sqlite")
+    assert project.plan() == {"index": 1} | TABLES
     lose("_store/base-*/*/model.safetensors")
-    assert project.plan() == TRAINING
+    assert project.plan() == {"index": 1} | TRAINING
 
 
 def test_a_forced_rule_runs_with_what_follows(project):

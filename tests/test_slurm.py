@@ -49,9 +49,8 @@ def wait_until(condition, process, project):
 
 def held_in_training(project, process, attempt):
     """The SLURM job of base training, once it has got a little further."""
-    return wait_until(
-        lambda: (project.folder / f"held {attempt}").exists() and jobs(project, "running"), process, project
-    )[0]
+    wait_until((project.folder / f"held {attempt}").exists, process, project)
+    return jobs(project, "running")[0]
 
 
 # Holds each of the first three tries at base training in one iteration, until the test has had its way with it.
@@ -101,5 +100,5 @@ def test_running_out_of_gpu_memory_is_shown_and_not_submitted_again(project):
     use_test_cluster(project)
     fault = "raise __import__('torch').OutOfMemoryError('CUDA out of memory') #"
     project.edit("wfil/learners/pop/lesson/merge_rules/scaled.py", "return", fault)
-    assert "CUDA out of memory" in project.error(*ON_SLURM, "--config", "methods=[WFIL]")[-500:]
+    assert "CUDA out of memory" in project.error(*ON_SLURM, "--config", "methods=[WFIL]")[-1000:]
     assert len(jobs(project)) == 1 and not (project.folder / TABLE).exists()

@@ -54,7 +54,7 @@ class Predictor:
 
     def _scores(self, tile: Tile) -> Tensor:
         with self.compute.autocast():
-            scores = self.model(tile.inputs)[0]
+            scores = self.model(tile.inputs)[0].float()
         if not scores.sum().isfinite():
             raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
         return scores

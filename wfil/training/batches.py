@@ -55,7 +55,7 @@ def scored(model: Segmenter, batch: list[Sample]) -> Iterator[tuple[Tensor, Tens
     """
     for same_shape in _grouped(batch, lambda sample: sample.inputs.frame.padded):
         by_depth = _grouped(same_shape, lambda sample: sample.inputs.depth)
-        scores = model.head(_joined([model.features(_stacked(group)) for group in by_depth]))
+        scores = model.head(_joined([model.features(_stacked(group)) for group in by_depth])).float()
         samples = enumerate(sample for group in by_depth for sample in group)
         for same_frame in _grouped(samples, lambda item: item[1].inputs.frame):
             places, labels = [place for place, _ in same_frame], _joined([sample.labels for _, sample in same_frame])

@@ -58,7 +58,23 @@ class Inputs:
 
     def needs(self, role: str, file: str, of: str = "") -> Callable[[Any], list[str]]:
         """This file of each job that the plan gives the role. `of` names an experiment's file, as in `spec`."""
-        return lambda wildcards: self._files(self.spec(wildcards, of), role, file, wildcards)
+
+        def files(wildcards: Any) -> list[str]:
+            spec = self.spec(wildcards, of)
+            folders = [folder.replace("{seed}", wildcards.get("seed", "")) for folder in spec.inputs.get(role, [])]
+            paths = [self.store.path / folder / file for folder in folders]
+            if of or not folders or self._will_run(spec, wildcards):
+                return [self._checked(path) for path in paths]
+            maker = self.store.spec(folders[0])
+            if role in spec.needs and (maker.rule not in REPEATABLE or self._is_forced(maker)):
+                return [self._checked(path) for path in paths]
+            # What is left is no reason for a finished job to run. `ancient` says so only of a file that stays as it is.
+            if not self._is_forced(maker) and all(_is_whole(path.with_name(RECORD)) for path in paths):
+                return [ancient(str(path)) for path in paths]
+            self.left_out[spec.key, role] = list(map(str, paths))
+            return []
+
+        return files
 
     def earlier_updates(self, wildcards: Any) -> list[str]:
         """Those that a step builds on."""
@@ -73,21 +89,17 @@ class Inputs:
         paths = [self.store.path / step / "update.safetensors" for step in steps_of_model(steps, wildcards.method)]
         return [self._checked(path) for path in paths]
 
-    def _files(self, spec: Spec, role: str, file: str, wildcards: Any) -> list[str]:
-        folders = [folder.replace("{seed}", wildcards.get("seed", "")) for folder in spec.inputs.get(role, [])]
-        paths, forced = [self.store.path / folder / file for folder in folders], self._workflow.dag.forcerules
-        rule, forced_rules = folders and self.store.spec(folders[0]).rule, {rule.name for rule in forced}
-        if role in spec.needs and (not rule or rule not in REPEATABLE or rule in forced_rules):
-            return [self._checked(path) for path in paths]
-        # Snakemake runs a job again if even an ancient input is missing, so a finished job must not name one.
-        if not all(map(Path.exists, paths)) and spec.rule not in forced_rules and self._is_finished(spec, wildcards):
-            self.left_out[spec.key, role] = list(map(str, paths))
-            return []
-        return [ancient(self._checked(path)) for path in paths]
+    def _is_forced(self, spec: Spec) -> bool:
+        """Whether --forcerun names its rule, or one that it follows."""
+        earlier = (self.store.spec(folders[0]) for folders in spec.needs.values())
+        forced = {rule.name for rule in self._workflow.dag.forcerules}
+        return bool(forced) and (spec.rule in forced or any(map(self._is_forced, earlier)))
 
-    def _is_finished(self, spec: Spec, wildcards: Any) -> bool:
+    def _will_run(self, spec: Spec, wildcards: Any) -> bool:
+        """A cluster job has nothing to decide, and must not wait for a file that was left out."""
         places = [f"{name}{wildcards.get(name)}" for name in ("fold", "seed", "step") if wildcards.get(name)]
-        return not self._workflow.is_main_process or _is_whole(self.store.path.joinpath(spec.folder, *places, RECORD))
+        record = self.store.path.joinpath(spec.folder, *places, RECORD)
+        return self._workflow.is_main_process and (self._is_forced(spec) or not _is_whole(record))
 
     def _checked(self, path: Path) -> str:
         """Snakemake notices neither a truncated file, nor a missing one whose successors are there."""
