@@ -56,7 +56,7 @@ def held_in_training(project, process, attempt):
 # Holds each of the first three tries at base training in one iteration, until the test has had its way with it.
 HOLD = """            done = iteration + 1
             tries = len(list(Path().glob("held *")))
-            if Path("hold").exists() and decay_power and tries < 3 and done == 10 * (tries + 1):
+            if Path("hold").exists() and schedule(0.5) < 1 and tries < 3 and done == 10 * (tries + 1):
                 Path(f"held {tries + 1}").touch()
                 while not checkpoint.is_due():
                     time.sleep(0.1)

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from wfil.errors import WfilError
 from wfil.files import write_bytes
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
-from wfil.model.resample import Size
+from wfil.model.resample import Frame, Size
 from wfil.model.segmenter import Segmenter
 
 TOLERANCE = 0.01  # Of the mean summed difference between two runtimes' probabilities for a pixel.
@@ -24,9 +26,21 @@ class _Graph(nn.Module):
     def __init__(self, model: Segmenter, size: Size) -> None:
         super().__init__()
         self.model, self.frame = model, model.frame(size)
+        self.size = model.head.closest_look(model.encoder, self.frame)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self.frame.upsample(self.model(self.model.inputs(image, self.frame))[0], self.frame.content)
+        def resized(size: Size) -> Tensor:
+            if size == self.size:
+                return image
+            planes = image.permute(2, 0, 1)[None].float()
+            return F.interpolate(planes, size, mode="bilinear", antialias=True)[0].permute(1, 2, 0)
+
+        def pixels_at(size: Size) -> Tensor:
+            return self.model.inputs(resized(size), Frame(size, size, False)).values
+
+        inputs = replace(self.model.inputs(resized(self.frame.content), self.frame), pixels_at=pixels_at)
+        scores, frame = self.model.head.predict(self.model.encoder, inputs)
+        scores = frame.upsample(scores, self.size)
         return scores.argmax(dim=0), self.model.head.probabilities(scores)
 
 
@@ -40,7 +54,7 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
 
     graph = _Graph(frozen_copy(model, Compute(torch.device("cpu"), torch.float32)), shape).eval()
     blotches = Image.fromarray(np.random.default_rng(0).integers(256, size=(6, 6, 3), dtype=np.uint8))
-    image = np.array(blotches.resize(graph.frame.content[::-1]))
+    image = np.array(blotches.resize(graph.size[::-1]))
     expected = graph(torch.from_numpy(image))[1].numpy()  # Also fills the caches of constants before tracing.
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
@@ -57,7 +71,8 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
     proto = program.model_proto
     for node in proto.graph.node:  # The exporter notes stack traces, with this computer's paths.
         del node.metadata_props[:]
-    onnx.helper.set_model_props(proto, {"classes": json.dumps(model.classes), "working_size": str(model.working_size)})
+    working_size = round(model.working_size * max(graph.size) / max(graph.frame.content))
+    onnx.helper.set_model_props(proto, {"classes": json.dumps(model.classes), "working_size": str(working_size)})
     content = proto.SerializeToString()
     found = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(None, {"image": image})[1]
     if not np.abs(found - expected).sum(axis=0).mean() < TOLERANCE:
@@ -65,4 +80,4 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
             "onnxruntime's result differs from torch's, so nothing was written. Upgrade torch and onnxruntime."
         )
     write_bytes(path, content)
-    return graph.frame.content
+    return graph.size

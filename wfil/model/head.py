@@ -1,11 +1,13 @@
 """What every head offers, and what it is given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import Tensor, nn
 
-from wfil.model.resample import Frame
+from wfil.model.encoders import Encoder
+from wfil.model.resample import Frame, Size
 from wfil.settings import Network
 
 
@@ -18,6 +20,8 @@ class Inputs:
     frame: Frame
     pixels: Tensor | None = None
     """The values at depth 0, for a head that `reads_pixels`."""
+    pixels_at: Callable[[Size], Tensor] | None = None
+    """The frame's content as normalised pixels [1, 3, H, W] of any size, taken from the original image."""
 
 
 class Head(nn.Module):
@@ -37,6 +41,23 @@ class Head(nn.Module):
     def kinds(self) -> list[str]:
         """The learners of this head and of those below it."""
         return [self.learner, *(self.below.kinds if self.below else [])]
+
+    def make_room(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Called before saved tensors are loaded: adds modules whose number varies, and brings old files up to date."""
+        return tensors
+
+    def predict(self, encoder: Encoder, inputs: Inputs) -> tuple[Tensor, Frame]:
+        """The final scores [classes, h, w] of one tile, and where the image lies in them."""
+        features = encoder.features(inputs.values, inputs.depth, inputs.frame.padded)
+        return self.sharpen(self(features), inputs)[0], inputs.frame
+
+    def closest_look(self, encoder: Encoder, frame: Frame) -> Size:
+        """The largest size at which it reads this frame's pixels."""
+        return self.below.closest_look(encoder, frame) if self.below else frame.content
+
+    def familiarity(self, features: Tensor) -> float:
+        """How like its examples one tile's features [D, h, w] are. A head that cannot tell says the same of all."""
+        return 0
 
     def sharpen(self, scores: Tensor, inputs: Inputs) -> Tensor:
         """The same scores, perhaps on a finer grid."""

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -15,10 +16,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def limit_this_thread(threads: int) -> None:
-    """OpenMP's limit holds for the calling thread alone. torch.set_num_threads would change it for the process."""
+def limit_this_thread(threads: int) -> Any:
+    """OpenMP's limit holds for the calling thread alone. torch.set_num_threads would change it for the process.
+
+    In a `with` statement, it holds until the block ends.
+    """
     torch.get_num_threads()  # A thread's first call to torch sets the limit, so it must come before ours.
-    _openmp().limit(limits=threads)
+    return _openmp().limit(limits=threads)
 
 
 @cache
@@ -43,6 +47,19 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], max_work
         yield from (future.result() for future in ahead)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def meanwhile(work: Callable[..., object], *arguments: Any) -> Iterator[None]:
+    """Runs `work` beside the block, each on half of the threads. Small networks gain little from more."""
+    threads = torch.get_num_threads()
+    half = max(threads // 2, 1)
+    with ThreadPoolExecutor(1, initializer=limit_this_thread, initargs=(half,)) as pool:
+        # With one thread, they take turns.
+        beside = pool.submit(work, *arguments) if threads > 1 else None
+        with limit_this_thread(half):
+            yield
+        (beside or pool.submit(work, *arguments)).result()
 
 
 def prefetched(load: Callable[[Item], Result], items: Iterable[Item], compute: Compute) -> Iterator[Result]:

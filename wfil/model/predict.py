@@ -1,5 +1,6 @@
 """From an image of any size to its features or its labels."""
 
+import copy
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,7 +14,9 @@ from wfil.errors import WfilError
 from wfil.model.cache import NO_CACHE, Cache
 from wfil.model.compute import Compute
 from wfil.model.freeze import frozen_copy
+from wfil.model.head import Head
 from wfil.model.labels import label_map
+from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tile, Tiles
 
@@ -24,6 +27,12 @@ class Predictor:
     def __init__(self, model: Segmenter, compute: Compute, cache: Cache = NO_CACHE) -> None:
         self.model, self.compute, self.cache = frozen_copy(model, compute), compute, cache
 
+    def with_head(self, head: Head) -> "Predictor":
+        """Another predictor, which shares this one's frozen encoder."""
+        other = copy.copy(self)
+        other.model = self.model.with_head(copy.deepcopy(head).to(self.compute.device), self.model.classes)
+        return other
+
     def features(self, example: Example) -> Iterator[tuple[Tensor, Tile]]:
         """The encoder's output [D, h, w] for each tile."""
         for tile in Tiles(self.model, example, self.cache):
@@ -32,29 +41,29 @@ class Predictor:
             yield features, tile
 
     @torch.no_grad()
-    def labels(self, example: Example, min_confidence: float = 0) -> np.ndarray:
-        """[H, W]. Memory holds the image, its labels and one tile."""
+    def labels(self, example: Example, min_confidence: float = 0, working_size: int = 0) -> np.ndarray:
+        """[H, W]. Memory holds the image, its labels and one tile. `working_size` replaces the model's."""
         labels = np.empty(example.size, np.uint8)
-        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels):
-            scores = self._scores(tile)
+        for scores, frame, tile in self._scores(example, working_size):
             if min_confidence:  # One more class, which wins wherever no other is likely enough.
                 scores = F.pad(self.model.head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence)
-            part = label_map(scores, tile.inputs.frame, labels[tile.area].shape).cpu().numpy()[tile.core_in_area]
+            part = label_map(scores, frame, labels[tile.area].shape).cpu().numpy()[tile.core_in_area]
             labels[tile.core] = np.where(part == len(self.model.classes), IGNORE, part) if min_confidence else part
         return labels
 
     @torch.no_grad()
-    def probabilities(self, example: Example) -> np.ndarray:
+    def probabilities(self, example: Example, working_size: int = 0) -> np.ndarray:
         """[classes, H, W]"""
         probabilities = np.empty((len(self.model.classes), *example.size), np.float32)
-        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels):
-            scores = tile.inputs.frame.upsample(self._scores(tile), probabilities[0][tile.area].shape)
+        for scores, frame, tile in self._scores(example, working_size):
+            scores = frame.upsample(scores, probabilities[0][tile.area].shape)
             probabilities[:, *tile.core] = self.model.head.probabilities(scores)[:, *tile.core_in_area].cpu().numpy()
         return probabilities
 
-    def _scores(self, tile: Tile) -> Tensor:
-        with self.compute.autocast():
-            scores = self.model(tile.inputs)[0].float()
-        if not scores.sum().isfinite():
-            raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
-        return scores
+    def _scores(self, example: Example, working_size: int) -> Iterator[tuple[Tensor, Frame, Tile]]:
+        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels, working_size):
+            with self.compute.autocast():
+                scores, frame = self.model.head.predict(self.model.encoder, tile.inputs)
+            if not scores.sum().isfinite():
+                raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
+            yield scores.float(), frame, tile

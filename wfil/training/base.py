@@ -35,8 +35,12 @@ def fit_base_images(
         groups, cache = [*groups, {"params": list(model.encoder.parameters()), "lr": rate}], NO_CACHE
     batch_at = base_batches(Sampler(working, settings, cache), images, settings.base_batch)
     iterations = -(-settings.base_epochs * len(images) // settings.base_batch)
-    fit(loss(working), sgd(groups, settings.base_rate), batch_at, iterations, run, DECAY_POWER)
+    fit(loss(working), sgd(groups, settings.base_rate), batch_at, iterations, run, _polynomial)
     model.cpu().eval()
+
+
+def _polynomial(share_done: float) -> float:
+    return (1 - share_done) ** DECAY_POWER
 
 
 def ready_for_base_training(model: Segmenter, settings: BaseSettings, compute: Compute) -> Segmenter:

@@ -26,9 +26,9 @@ def fit(
     batch_at: Callable[[int], Any],
     iterations: int,
     run: Run,
-    decay_power: float = 0,
+    schedule: Callable[[float], float] = lambda share_done: 1,
 ) -> None:
-    """`objective` holds the model, and gives a batch's loss.
+    """`objective` holds the model, and gives a batch's loss. `schedule` scales the learning rates.
 
     `batch_at` depends on the iteration alone, so a resumed run sees the batches that the first would have.
     """
@@ -41,7 +41,7 @@ def fit(
     with checkpoint.in_use() if checkpoint else nullcontext(), torch.enable_grad():
         for iteration, batch in enumerate(batches, start):
             for group, rate in zip(optimiser.param_groups, first_rates, strict=True):
-                group["lr"] = rate * (1 - iteration / iterations) ** decay_power
+                group["lr"] = rate * schedule(iteration / iterations)
             with run.compute.autocast():
                 loss = objective(batch)
             optimiser.zero_grad()

@@ -3,7 +3,7 @@
 from wfil.learners.registry import Learner, Method
 from wfil.settings import Settings
 
-PARTS = ("mining", "whitening", "prototypes", "voting", "refinement")
+PARTS = ("mining", "whitening", "prototypes", "voting", "refinement", "detail")
 METHODS = {
     "wfil-plus": Method(restarts=True),
     **{f"wfil-plus-no-{part}": Method(switches={"without": part}, restarts=True) for part in PARTS},

@@ -4,19 +4,27 @@ Shapes: N patches, D feature width, B base classes with background, C all classe
 with the bias last.
 """
 
-import torch
-from torch import Tensor
+import re
 
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from wfil.data.source import BACKGROUND
+from wfil.learners.plus.detail import CELL, DetailNetwork, as_features, grid_at, middle_and_last, with_details
 from wfil.learners.plus.refine import refine
 from wfil.learners.plus.regions import Memory, unit
 from wfil.model.compute import in_fp32
+from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs
+from wfil.model.resample import Frame, Size
 from wfil.settings import Network
 
 SMOOTHING_TEMPERATURE = 0.1  # Of the cosine between two patches of one image.
 VOTING_TEMPERATURE = 0.2
 VOTING_POWER = 1.5
 MAX_PEERS = 1100  # Comparing all patches with all others is quadratic, which a ResNet's fine grid cannot afford.
+LENIENCE = 1.5  # Every lesson moves all probabilities a little, which holds no detail network back.
 TINY = 1e-12
 
 
@@ -37,7 +45,8 @@ class PlusHead(Head):
     base_classifier: Tensor
     lesson_classifier: Tensor
     examples: Tensor  # [C] how many examples taught each class. 0 for a base class that none did.
-    first_lesson: Tensor  # [C] when each class was first taught.
+    vouched: Tensor  # [lessons + 1, C] whether a lesson labelled all of a class that it showed. Row 0 is the bank.
+    base_labels: Tensor  # [B] the label of each base class, which an edit may have changed.
     remembered: Tensor  # [C] whether the last fit saw regions of the class.
     votes: Tensor  # This and `refines` are switches for the ablation.
     refines: Tensor
@@ -45,13 +54,41 @@ class PlusHead(Head):
     def __init__(self, encoder_width: int, network: Network, classes: int) -> None:
         super().__init__(encoder_width, network)
         self.bank, self.supports = Memory(encoder_width), Memory(encoder_width)
+        self.details = nn.ModuleList()
         self.register_buffer("centre", torch.zeros(encoder_width))
         for name in ("base_classifier", "lesson_classifier"):
             self.register_buffer(name, torch.zeros(1 + classes, encoder_width + 1))
-        for name, kind in {"examples": torch.long, "first_lesson": torch.long, "remembered": torch.bool}.items():
-            self.register_buffer(name, torch.zeros(1 + classes, dtype=kind))
+        self.register_buffer("examples", torch.zeros(1 + classes, dtype=torch.long))
+        self.register_buffer("remembered", torch.zeros(1 + classes, dtype=torch.bool))
+        self.register_buffer("vouched", torch.ones(1, 1 + classes, dtype=torch.bool))
+        self.register_buffer("base_labels", torch.arange(1 + classes))
         for name in ("votes", "refines"):
             self.register_buffer(name, torch.tensor(True))
+
+    @property
+    def networks(self) -> list[DetailNetwork]:
+        return [network for network in self.details if isinstance(network, DetailNetwork)]
+
+    def make_room(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        self.details.extend(DetailNetwork() for name in tensors if re.fullmatch(r"details\.\d+\.zoom", name))
+        if "first_lesson" in tensors:  # In model format 1, each lesson vouched for all classes so far.
+            first_lesson, last = tensors.pop("first_lesson"), max(tensors["supports.lesson"].tolist(), default=0)
+            tensors["vouched"] = torch.arange(last + 1)[:, None] >= first_lesson
+            tensors["base_labels"] = torch.arange(len(tensors["base_classifier"]))
+        return tensors
+
+    def relabel(self, table: Tensor) -> None:
+        """After an edit: `table` gives each class its new label. The next lesson fits the classifier again."""
+        members = F.one_hot(table).bool()  # [C, new C]
+        for memory in (self.bank, self.supports):
+            memory.keep(memory.regions()._replace(label=table[memory.regions().label]))
+        for network in self.networks:
+            network.labels = table[network.labels]
+        self.details = nn.ModuleList(network for network in self.networks if network.labels.any())
+        self.examples = (self.examples[:, None] * members).amax(dim=0) * (torch.arange(members.shape[1]) > 0)
+        self.vouched = (self.vouched[:, :, None] | ~members).all(dim=1)
+        self.vouched[:, BACKGROUND] = True
+        self.base_labels = table[self.base_labels]
 
     def embed(self, features: Tensor) -> Tensor:
         """[D, h, w] -> [N, D]: centred, of unit length, and each averaged with the patches like it."""
@@ -68,9 +105,9 @@ class PlusHead(Head):
         """[N, C]. A base class shares its probability with the taught classes, and never with another base class."""
         base = self.base_probabilities(features, embeddings)
         with in_fp32(embeddings):
-            itself = torch.eye(base.shape[1], len(self.examples), device=base.device) > 0
+            itself = self.base_labels[:, None] == torch.arange(len(self.examples), device=base.device)
             # A class of which no region is remembered cannot be told from the taught ones, so it gives nothing away.
-            yields = self.remembered[: base.shape[1], None] | itself[:, :1]
+            yields = self.remembered[self.base_labels, None] | itself[:, :1]
             may_become = (itself | (yields & (self.examples > 0))).float()  # [B, C]
             claims = logits(self.lesson_classifier, embeddings).softmax(dim=1) + 1e-9
             return claims * (base / (claims @ may_become.T) @ may_become)
@@ -89,6 +126,42 @@ class PlusHead(Head):
         votes = (likeness @ _peers(objects)).float() + TINY
         objects = objects * (votes / votes.amax(dim=1, keepdim=True)) ** (VOTING_POWER * self.votes) + TINY
         return torch.cat([background, objects / objects.sum(dim=1, keepdim=True) * (1 - background)], dim=1)
+
+    def predict(self, encoder: Encoder, inputs: Inputs) -> tuple[Tensor, Frame]:
+        if not self.details:
+            return super().predict(encoder, inputs)
+        networks = self.networks
+        grids = [grid_at(network.zoom_factor, inputs.frame, encoder) for network in networks]
+        plain, encoded = grid_at(1, inputs.frame, encoder), {}
+        if plain in grids and inputs.frame.padded == inputs.frame.content:  # One pass of the encoder serves both.
+            assert inputs.pixels is not None
+            *_, features = layers = middle_and_last(encoder, inputs.pixels)
+            encoded[plain] = as_features(layers, plain)
+        else:
+            features = encoder.features(inputs.values, inputs.depth, inputs.frame.padded)
+        coarse, embeddings = self.sharpen(self(features), inputs)[0], self.embed(features[0])
+        allowances = [self._allowance(network, embeddings).unflatten(1, features.shape[2:]) for network in networks]
+        opinions = list(zip(networks, grids, allowances, strict=True))
+        return with_details(coarse, self.examples, opinions, encoder, inputs, encoded)
+
+    def _allowance(self, network: DetailNetwork, embeddings: Tensor) -> Tensor:
+        """[K − 1, N]. A detail network is frozen. Where later lessons have turned the coarse head against one of its
+        classes, as a correction or a look-alike does, it is held back in the same measure."""
+        with in_fp32(embeddings):
+            then = logits(network.classifier, embeddings).softmax(dim=1)[:, network.first_labels]
+            now = logits(self.lesson_classifier, embeddings).softmax(dim=1)[:, network.labels]
+        return (LENIENCE * (now + 0.01) / (then + 0.01)).clamp(max=1).T
+
+    def closest_look(self, encoder: Encoder, frame: Frame) -> Size:
+        if not self.details:
+            return frame.content
+        rows, columns = grid_at(max(network.zoom_factor for network in self.networks), frame, encoder)
+        return CELL * rows, CELL * columns
+
+    def familiarity(self, features: Tensor) -> float:
+        """How well the tile's patches stand in for the examples' regions."""
+        remembered = self.supports.regions().direction
+        return float((self.embed(features) @ remembered.T).amax(dim=0).mean()) if len(remembered) else 0
 
     def sharpen(self, scores: Tensor, inputs: Inputs) -> Tensor:
         assert inputs.pixels is not None

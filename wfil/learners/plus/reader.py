@@ -47,7 +47,10 @@ class Reader:
 
     def unlabelled_regions(self, examples: Sequence[Example]) -> list[Regions]:
         """Labelled as base images would be: with the base classes that the model sees, and background."""
-        as_background, base_classes = np.full(256, BACKGROUND, np.uint8), range(1, len(self.head.base_classifier))
+        as_background, base_classes = (
+            np.full(256, BACKGROUND, np.uint8),
+            set(self.head.base_labels.tolist()) - {BACKGROUND},
+        )
         chosen = track(thinned(examples, MAX_IMAGES), "Reading unlabelled images")
         return [self.regions(example.relabelled(as_background), base_classes) for example in chosen]
 
@@ -57,7 +60,7 @@ class Reader:
         with self.predictor.compute.autocast():
             embeddings = self.head.embed(features)
             if filled_in:
-                guess = self.head.classify(features, embeddings).argmax(dim=1)
+                guess = self.head.base_labels[self.head.base_probabilities(features, embeddings).argmax(dim=1)]
                 overruled = (label == BACKGROUND) & torch.isin(guess, torch.tensor(list(filled_in)).to(guess))
                 label = guess.where(overruled, label)
         patches = Regions(embeddings, label, torch.ones_like(embeddings[:, 0]), torch.zeros_like(label))

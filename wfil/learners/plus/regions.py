@@ -19,29 +19,29 @@ class Regions(NamedTuple):
     direction: Tensor  # [N, D] the mean embedding, of unit length.
     label: Tensor  # [N]
     area: Tensor  # [N] in patches.
-    lesson: Tensor  # [N] when it was labelled, 0 for base images. Classes of later lessons may hide in it.
+    lesson: Tensor  # [N] when it was labelled, 0 for base images.
 
     def take(self, index: Tensor) -> "Regions":
         return Regions(*(column[index] for column in self))
 
     def clustered(self, count: int) -> "Regions":
-        """Merges the regions that share a label and one of `count` spherical k-means clusters. Needs no seed."""
+        """Merges those of one lesson's regions that share a label and one of `count` spherical k-means clusters."""
         centres = self.direction[spread(len(self.label), count)]
         for _ in range(CLUSTERING_ROUNDS):
             nearest = (self.direction @ centres.T).argmax(dim=1)
             centres = unit(group_sum(self.direction, nearest, len(centres)))
         keys, group = (nearest * 256 + self.label).unique(return_inverse=True)
         direction = unit(group_sum(self.direction * self.area[:, None], group, len(keys)))
-        lesson = torch.zeros_like(keys).scatter_reduce(0, group, self.lesson, "amin", include_self=False)
-        return Regions(direction, keys % 256, group_sum(self.area, group, len(keys)), lesson)
+        return Regions(direction, keys % 256, group_sum(self.area, group, len(keys)), self.lesson[:1].repeat(len(keys)))
 
     def compressed(self, size: int) -> "Regions":
-        """About `size` regions at most, shared among the classes by the square root of their counts."""
+        """About `size` regions at most, shared among each lesson's classes by the square root of their counts."""
         if len(self.label) <= size:
             return self
-        labels, counts = self.label.unique(return_counts=True)
+        kinds = self.lesson * 256 + self.label
+        distinct, counts = kinds.unique(return_counts=True)
         quotas = (size * counts.sqrt() / counts.sqrt().sum()).ceil().int().tolist()
-        return joined([self.take(self.label == label).clustered(n) for label, n in zip(labels, quotas, strict=True)])
+        return joined([self.take(kinds == kind).clustered(n) for kind, n in zip(distinct, quotas, strict=True)])
 
 
 class Memory(nn.Module):

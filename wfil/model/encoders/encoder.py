@@ -43,6 +43,10 @@ class Encoder(nn.Module):
         """The last stage's output as [B, D, h, w], for an input of this size."""
         return output
 
+    def features(self, values: Tensor, start: int, size: tuple[int, int]) -> Tensor:
+        """[B, D, h, w], from values that have passed `start` stages."""
+        return self.as_grid(self(values, start=start), size)
+
     def first_of_last(self, blocks: int | str) -> int:
         """The stage in which the last `blocks` blocks begin. "all" includes the stem."""
         return max(len(self.stages) - blocks, 0) if isinstance(blocks, int) else 0

@@ -1,18 +1,27 @@
 """A lesson of wfil-plus. It needs nothing but the model and the new examples."""
 
 import copy
+from collections.abc import Collection
+from dataclasses import replace
 
 from wfil.data.examples import Examples
+from wfil.data.source import BACKGROUND
 from wfil.learners.plus.head import PlusHead
-from wfil.learners.plus.lesson.held_out import predict_held_out
+from wfil.learners.plus.lesson.boxes import with_objects_in_boxes
+from wfil.learners.plus.lesson.detail import DetailLesson
+from wfil.learners.plus.lesson.held_out import HeldOut
 from wfil.learners.plus.lesson.teach import Shown, teach
 from wfil.learners.plus.reader import BANK_SIZE, Reader
 from wfil.learners.plus.regions import joined
+from wfil.model.edit import EditedHead
+from wfil.model.parallel import meanwhile
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Learnt
 from wfil.progress import track
 from wfil.settings import Settings
 from wfil.training.run import Run
+
+HELD_OUT_EFFORT = 0.2  # Of each detail network that is trained only to be scored.
 
 
 def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, without: str | None = None) -> Learnt:
@@ -24,28 +33,45 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, wi
     if not head.centre.any():
         head.centre = reader.find_centre(images)
 
-    # People label the class that they care about, so their background may well hide the others.
-    known = [] if examples.fully_labelled else range(1, len(model.classes))
-    filled_in = [label for label in known if label not in examples.taught]
+    if any(example.boxes for example in images):
+        images = with_objects_in_boxes(reader, images)
+
+    # People label the classes that they care about, so their background may well hide the others. The base classifier
+    # fills its own classes in now. Taught ones are looked for afresh at every lesson, whatever their order.
+    base = set(head.base_labels.tolist())
+    vouched = set(range(len(examples.classes))) if examples.fully_labelled else {*examples.taught, *base}
+    filled_in = set() if examples.fully_labelled else base - {BACKGROUND, *examples.taught}
     shown = [Shown(example, reader.regions(example, filled_in)) for example in track(images, "Reading examples")]
     if examples.unlabelled:
         regions = [head.bank.regions(), *reader.unlabelled_regions(examples.unlabelled)]
         head.bank.keep(joined(regions).compressed(BANK_SIZE))
 
-    def taught_from(some: list[Shown]) -> PlusHead:
-        trial = copy.deepcopy(head)
-        teach(trial, some, len(examples.classes), examples.taught, without)
-        return trial
+    def coarse_head(left_out: Collection[str] = ()) -> PlusHead:
+        taught, kept = copy.deepcopy(head), [each for each in shown if each.example.photo not in left_out]
+        teach(taught, kept, len(examples.classes), examples.taught, vouched, without)
+        return taught
 
-    if run.held_out:
-        for example, predicted in predict_held_out(reader.predictor, shown, examples.taught, taught_from):
-            run.held_out(example, predicted)
-    return Learnt(taught_from(shown))
+    learnt, detail = coarse_head(), None
+    if without != "detail":
+        detail = DetailLesson.if_needed(reader.predictor.with_head(learnt), replace(examples, labelled=images), run)
+
+    def with_detail(taught: PlusHead, left_out: Collection[str] = (), effort: float = 1) -> PlusHead:
+        if detail:
+            detail.add_to(taught, left_out, effort)
+        return taught
+
+    held_out = HeldOut(reader.predictor, images, examples.taught, detail.zoom if detail else None, run)
+    with meanwhile(held_out.score, lambda photos: with_detail(coarse_head(photos), photos, HELD_OUT_EFFORT)):
+        return Learnt(with_detail(learnt))
 
 
 def _teachable_head(model: Segmenter) -> PlusHead:
     if isinstance(model.head, PlusHead):
         return copy.deepcopy(model.head)
+    if isinstance(model.head, EditedHead) and isinstance(model.head.below, PlusHead):
+        head = copy.deepcopy(model.head.below)
+        head.relabel(model.head.table)
+        return head
     head = PlusHead(model.encoder.width, model.network, len(model.classes) - 1)
     if model.head.learner:
         head.below = model.head

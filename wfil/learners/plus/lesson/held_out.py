@@ -1,35 +1,43 @@
-"""Cross-validation, which is cheap here: each image's regions are found once, and fitting takes a moment."""
+"""Cross-validation. Each image's regions and views are found once, so a fold costs only its fitting."""
 
-from collections.abc import Callable, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
 from wfil.data.examples import Example, showing, thinned
 from wfil.learners.plus.head import PlusHead
-from wfil.learners.plus.lesson.teach import Shown
 from wfil.model.predict import Predictor
-from wfil.progress import track
-from wfil.training.run import MIN_TO_HOLD_OUT
+from wfil.training.run import MIN_TO_HOLD_OUT, Run
 
 FOLDS = 5
-MAX_TILES = 100  # Scoring should not take much longer than learning.
+MAX_TILES = 12  # Scoring should not take much longer than learning.
+MIN_IMAGES = 3
 
 
-def predict_held_out(
-    predictor: Predictor, shown: list[Shown], taught: Sequence[int], taught_from: Callable[[list[Shown]], PlusHead]
-) -> Iterator[tuple[Example, np.ndarray]]:
-    """Examples, each with the labels that a head which was taught without it predicts."""
-    examples, model = [example for example, _ in shown], predictor.model
-    firsts = {found[0] for label in taught if len(found := showing(examples, label)) >= MIN_TO_HOLD_OUT}
-    if not firsts:
-        return
-    tiles_an_image = (model.working_size / model.network.image_size) ** 2
-    wanted = firsts.union(thinned(examples, max(round(MAX_TILES / max(tiles_an_image, 4)), 1)))
-    chosen = [example for example in examples if example in wanted]
-    # Copies of one photo would vouch for each other, so they are held out together.
-    photos = list(dict.fromkeys(example.photo for example in chosen))
-    for fold in track(range(min(FOLDS, len(photos))), "Scoring held-out examples"):
-        held = set(photos[fold::FOLDS])
-        if rest := [each for each in shown if each.example.photo not in held]:
-            model.head = taught_from(rest).to(predictor.compute.device)
-            yield from ((example, predictor.labels(example)) for example in chosen if example.photo in held)
+@dataclass(frozen=True)
+class HeldOut:
+    predictor: Predictor
+    examples: list[Example]
+    taught: Sequence[int]
+    zoom: float | None
+    run: Run
+
+    def score(self, taught_without: Callable[[Collection[str]], PlusHead]) -> None:
+        """Hands the run each chosen example, with what a head that was taught without its photo predicts."""
+        chosen = self._chosen() if self.run.held_out else []
+        # Copies of one photo would vouch for each other, so they are held out together.
+        photos = list(dict.fromkeys(example.photo for example in chosen))
+        for fold in range(min(FOLDS, len(photos))):
+            held = set(photos[fold::FOLDS])
+            if self.run.held_out and any(example.photo not in held for example in self.examples):
+                predictor = self.predictor.with_head(taught_without(held))
+                for example in (example for example in chosen if example.photo in held):
+                    self.run.held_out(example, predictor.labels(example))
+
+    def _chosen(self) -> list[Example]:
+        shown = [showing(self.examples, label) for label in self.taught]
+        if not (firsts := {found[0] for found in shown if len(found) >= MIN_TO_HOLD_OUT}):
+            return []
+        model = self.predictor.model
+        tiles_an_image = ((self.zoom or 1) * model.working_size / model.network.image_size) ** 2
+        wanted = firsts.union(thinned(self.examples, max(round(MAX_TILES / tiles_an_image), MIN_IMAGES)))
+        return [example for example in self.examples if example in wanted]

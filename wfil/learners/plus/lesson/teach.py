@@ -43,15 +43,21 @@ class Match(NamedTuple):
 
 
 def teach(
-    head: PlusHead, shown: Iterable[Shown], classes: int, taught: Collection[int], without: str | None = None
+    head: PlusHead,
+    shown: Iterable[Shown],
+    classes: int,
+    taught: Collection[int],
+    vouched: Collection[int],
+    without: str | None = None,
 ) -> None:
-    """`taught` are the labels that this lesson is about, among `classes` in all. `without` names a part to ablate."""
-    _remember(head, shown, classes, taught)
+    """`taught` are the labels that this lesson is about, among `classes` in all. None of those that are `vouched` for
+    hides in its regions. `without` names a part to ablate."""
+    _remember(head, shown, classes, taught, vouched)
     regions = joined([head.supports.regions(), head.bank.regions()])
     has_bank = len(head.bank.regions().label) > 0
 
     match = _match(head, regions, 0 if without == "whitening" else WHITENING)
-    rounds = _mine(regions, match.closeness, head.first_lesson, has_bank, relabel=without != "mining")
+    rounds = _mine(regions, match.closeness, head.vouched, has_bank, relabel=without != "mining")
     # The threshold needs random pairs, which a few supports cannot give.
     prototypes = match.prototypes if has_bank and without != "prototypes" else None
 
@@ -60,12 +66,12 @@ def teach(
     head.votes, head.refines = torch.tensor(without != "voting"), torch.tensor(without != "refinement")
 
 
-def _remember(head: PlusHead, shown: Iterable[Shown], classes: int, taught: Collection[int]) -> None:
+def _remember(
+    head: PlusHead, shown: Iterable[Shown], classes: int, taught: Collection[int], vouched: Collection[int]
+) -> None:
     """Adds the regions to the head's supports, and counts the examples of each class."""
     new_classes = (0, classes - len(head.examples))
-    counts, first_lesson = F.pad(head.examples, new_classes), F.pad(head.first_lesson, new_classes)
-    supports = head.supports.regions()
-    lesson = max(supports.lesson.tolist() + first_lesson.tolist()) + 1
+    counts, supports, lesson = F.pad(head.examples, new_classes), head.supports.regions(), len(head.vouched)
     for example, regions in shown:
         labels = example.areas.keys() - {BACKGROUND, IGNORE}
         counts[[label for label in labels if label in taught or counts[label]]] += 1
@@ -74,7 +80,8 @@ def _remember(head: PlusHead, shown: Iterable[Shown], classes: int, taught: Coll
             supports = supports.compressed(MAX_SUPPORT_REGIONS // 2)
     head.supports.keep(supports)
     head.examples = counts
-    head.first_lesson = first_lesson.masked_fill((counts > 0) & (first_lesson == 0), lesson)
+    own = torch.tensor([[label in vouched for label in range(classes)]])
+    head.vouched = torch.cat([F.pad(head.vouched, new_classes), own])
 
 
 def _match(head: PlusHead, regions: Regions, whitening: float) -> Match:
@@ -93,17 +100,16 @@ def _match(head: PlusHead, regions: Regions, whitening: float) -> Match:
     return Match(directions @ prototypes.T / threshold, classifier)
 
 
-def _may_hide(regions: Regions, closeness: Tensor, first_lesson: Tensor) -> Tensor:
-    """[N, C]. A class may hide in a region that was labelled before the class was known, if that region is background
-    or is more like the class than like its own."""
+def _may_hide(regions: Regions, closeness: Tensor, vouched: Tensor) -> Tensor:
+    """[N, C]. A class may hide in a region whose lesson did not vouch for it, if that region is background or is more
+    like the class than like its own."""
     label = regions.label[:, None]
-    labelled_earlier = regions.lesson[:, None] < first_lesson
-    return labelled_earlier & ((label == BACKGROUND) | (closeness > closeness.gather(1, label)))
+    return ~vouched[regions.lesson] & ((label == BACKGROUND) | (closeness > closeness.gather(1, label)))
 
 
-def _mine(regions: Regions, closeness: Tensor, first_lesson: Tensor, has_bank: bool, relabel: bool) -> list[Tensor]:
+def _mine(regions: Regions, closeness: Tensor, vouched: Tensor, has_bank: bool, relabel: bool) -> list[Tensor]:
     """A classifier for each round. The matches label the first round, and each round's classifier the next."""
-    hidden = _may_hide(regions, closeness, first_lesson)
+    hidden = _may_hide(regions, closeness, vouched)
     doubtful = hidden.any(dim=1)
     regions = regions._replace(area=regions.area * torch.where((regions.lesson > 0) & ~doubtful, SUPPORT_WEIGHT, 1))
     decay, balance = WITH_BANK if has_bank else WITHOUT_BANK
@@ -115,7 +121,7 @@ def _mine(regions: Regions, closeness: Tensor, first_lesson: Tensor, has_bank: b
     for _ in range(ROUNDS if doubtful.any() else 1):
         mined = regions._replace(label=best.where(found, regions.label))
         mined = mined.take(kept | found if relabel else kept & ~found)
-        classifiers.append(fit_classifier(mined, len(first_lesson), decay, balance, iterations=20))
+        classifiers.append(fit_classifier(mined, vouched.shape[1], decay, balance, iterations=20))
 
         probabilities = logits(classifiers[-1], regions.direction).softmax(dim=1)
         score, best = (probabilities * hidden).max(dim=1)
