@@ -275,7 +275,7 @@ def test_onnx_predicts_what_torch_does(model, learner, monkeypatch):
 
 def test_check_describes_the_data_and_fails_on_faults():
     labelled("data", list(COLOURS), range(5))
-    assert "moss <b>  5" in run("check", "data") and Image.open("wfil-check/overlays.jpg").width > 400
+    assert "3 is 'frost'" in run("check", "data") and Image.open("wfil-check/overlays.jpg").width > 400
     Path("data/masks/private-0.png").unlink()
     assert "private-0.png has no mask" in run("check", "data", code=1)
     assert "Skipped" in run("check", "data", "--skip-bad")

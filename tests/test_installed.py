@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -85,6 +86,9 @@ def test_real_exports_are_learnt_as_they_are(real_data, default_encoder, export,
         with pytest.raises(wfil.WfilError, match=r"(?s)2 faults.*frame_0108.*frame_0113"):
             wfil.learn(folder)
     model = wfil.learn(folder, skip_bad=export == "roboflow_png_mask", working_size=112)
-    assert max(iou for name, iou in model.evaluate(folder, skip_bad=True).items() if name != "background") > 40
+    scores = model.score(folder, skip_bad=True)
+    assert "taught with all" in scores.remarks[0]
+    # A mean, since one large class of many would pass for any reading of the others.
+    assert fmean(iou for name, iou in scores.iou().items() if name != "background") > 25
     image = next(file for file in sorted(folder.rglob("*.*g")) if "Segmentation" not in str(file))
     assert wfil.predict(model, image, tmp_path) == [] and model.predict(image).any()

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 import unicodedata
 
 import numpy as np
@@ -10,8 +9,8 @@ import pytest
 from PIL import Image
 from pycocotools import mask as rle
 
-from tests.small import indexed
-from wfil.data import images
+from tests.written import read as read
+from wfil.data import decoding
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import indexed_mask
 
@@ -22,22 +21,6 @@ PIXELS = np.random.default_rng(0).integers(256, size=(20, 30, 1), dtype=np.uint8
 NAMES = "background\ncrack\nrust\n"
 COLOURS = np.array([[0, 0, 0], [200, 30, 30], [90, 90, 90]], np.uint8)
 COLOUR_NAMES = "# label:color_rgb:parts:actions\ncrack:200,30,30::\nbackground:0,0,0::\nrust:90,90,90::\n"
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(files, folder="data", **options):
-        for name, content in files.items():
-            path = tmp_path / folder / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, np.ndarray | Image.Image):
-                (Image.fromarray(content) if isinstance(content, np.ndarray) else content).save(path)
-            else:
-                content = json.dumps(content) if isinstance(content, dict) else content
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return indexed(tmp_path / folder, tmp_path, **options)
-
-    return read
 
 
 def folders(mask=LABELS, image=PIXELS, names=NAMES):
@@ -81,7 +64,7 @@ def test_masks_of_any_mode(read, mask, names):
     assert_clean(read(folders(mask, names=names)))
 
 
-@pytest.mark.parametrize("names", [None, "rust", "background\nrust"])
+@pytest.mark.parametrize("names", ["rust", "background\nrust"])
 @pytest.mark.parametrize(
     "mask",
     [
@@ -132,7 +115,7 @@ def test_images_of_any_mode(read, name, image):
 
 
 def test_a_rotated_jpeg_lines_up_with_its_mask(read):
-    dataset = read({"images/a.JPG": sideways("JPEG"), "masks/a.png": LABELS})
+    dataset = read({"images/a.JPG": sideways("JPEG"), "masks/a.png": LABELS, "classes.txt": NAMES})
     assert np.abs(np.asarray(dataset.image(0)).astype(int) - PIXELS).mean() < 15
 
 
@@ -183,7 +166,7 @@ def test_one_message_lists_every_faulty_file(read):
         (folders(names="\n"), "names no class"),
         (folders(names="sep=,\n" + COLOUR_NAMES), "has the line 'sep=,'"),
         (folders(names="background\n\x1b[32mcrack\nrust"), "control characters"),
-        ({"images/\udce9.png": PIXELS, "masks/\udce9.png": LABELS}, "not UTF-8"),
+        ({"images/\udce9.png": PIXELS, "masks/\udce9.png": LABELS, "classes.txt": NAMES}, "not UTF-8"),
     ],
 )
 def test_what_is_ambiguous_or_past_a_limit_is_refused(read, files, message):
@@ -192,7 +175,7 @@ def test_what_is_ambiguous_or_past_a_limit_is_refused(read, files, message):
 
 
 def test_too_many_pixels_are_refused(read, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 500)
+    monkeypatch.setattr(decoding, "MAX_PIXELS", 500)
     with pytest.raises(WfilError, match="megapixels"):
         read(folders())
 
@@ -327,7 +310,7 @@ def test_yolo_polygons(read):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        ("0 .5 .5 .1 .1", "a box"),
+        ("0 .5 .5", "too few"),
         ("2 0 0 1 0 1 1", "class 2"),
         ("0 0,5 0 1 0 1 1", "has the row"),
         ("0 0 0 9 0 9 9", "outside"),
@@ -341,7 +324,7 @@ def test_bad_yolo_rows(read, row, message):
 def test_a_split_is_made_by_seed_and_keeps_copies_of_a_photo_together(read):
     files = {f"images/{n}.rf.{copy}.png": PIXELS + 2 * n + copy for n in range(20) for copy in (0, 1)}
     files |= {name.replace("images", "masks"): LABELS for name in files}
-    first, again, other = read(files), read({}), read({}, split_seed=1)
+    first, again, other = read(files | {"classes.txt": NAMES}), read({}), read({}, split_seed=1)
     assert first.rows("validation") == again.rows("validation") != other.rows("validation")
     assert (
         len(first.rows("validation")) == 8
@@ -351,7 +334,7 @@ def test_a_split_is_made_by_seed_and_keeps_copies_of_a_photo_together(read):
 
 def test_copies_of_validation_images_are_not_trained_on(read):
     files = {"train/images/a.png": PIXELS, "train/images/b.png": 255 - PIXELS, "val/images/c.png": PIXELS}
-    dataset = read(files | {name.replace("images", "masks"): LABELS for name in files})
+    dataset = read(files | {name.replace("images", "masks"): LABELS for name in files} | {"classes.txt": NAMES})
     assert [dataset.name(row) for row in dataset.rows("train")] == ["train/images/b.png"]
 
 

@@ -12,12 +12,13 @@ from wfil.errors import WfilError
 
 if TYPE_CHECKING:
     from wfil.api import Encoded, Model, learn, load, predict
+    from wfil.data.source import Box
 
-__all__ = ["Encoded", "Model", "WfilError", "learn", "load", "predict"]
+__all__ = ["Box", "Encoded", "Model", "WfilError", "learn", "load", "predict"]
 
 
 def __getattr__(name: str) -> Any:
     """torch takes seconds to import, so it waits until a model is needed."""
     if name not in __all__:
         raise AttributeError(f"module 'wfil' has no attribute '{name}'")
-    return getattr(import_module("wfil.api"), name)
+    return getattr(import_module("wfil.data.source" if name == "Box" else "wfil.api"), name)

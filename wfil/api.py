@@ -1,21 +1,24 @@
 """The Python interface. The command line is a thin layer over it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, NoReturn, TypedDict, Unpack
 
 import numpy as np
 
-from wfil.data.examples import Example, Examples, showing
+from wfil.data.depth import Depth
+from wfil.data.examples import Example, Examples
 from wfil.data.folder import image_files, opened
-from wfil.data.lesson import lesson_for
-from wfil.data.memory import Picture, as_image, read_pairs
+from wfil.data.images import measured_on, pages_of
+from wfil.data.lesson import lesson_for, renamed
+from wfil.data.memory import Labels, Picture, as_images, read_pairs
 from wfil.errors import WfilError
+from wfil.evaluation.honest import HeldOut, score_unseen
 from wfil.evaluation.predictions import predict_files
-from wfil.evaluation.score import Scores, score
+from wfil.evaluation.score import Scores
 from wfil.files import require_new
 from wfil.learners import interface
 from wfil.learners.registry import DEFAULT_METHOD, find_method
@@ -28,32 +31,51 @@ from wfil.model.segmenter import Segmenter
 from wfil.model.store import save_model
 from wfil.progress import Progress, log, reporting
 from wfil.settings import Network
-from wfil.training.run import MIN_TO_HOLD_OUT, Run
+from wfil.training.run import Run
 
 DEFAULT_ENCODER = "vit_small_patch14_reg4_dinov2.lvd142m"
 NETWORK_SIZE = 448
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
-Labelled = PathLike | Iterable[tuple[Picture, Picture]]
-"""A labelled folder, or pairs of an image and a mask."""
+Labelled = PathLike | Iterable[tuple[Picture, Labels]]
+"""A labelled folder, or pairs of an image and its mask or its list of boxes."""
 
 
-class LessonOptions(TypedDict, total=False):
+class ImageOptions(TypedDict, total=False):
+    bands: Sequence[int] | None
+    """One to three, counted from 1. The default is the model's."""
+    value_range: Sequence[float] | None
+    """The values that are black and white, in images of more than 8 bits. The default is the model's, or measured."""
+
+
+class DataOptions(ImageOptions, total=False):
     classes: Sequence[str]
     """What the masks' values mean. A folder may say that itself."""
+    rename: Mapping[str, str]
+    """New names for some of the data's classes."""
+    skip_bad: bool
+    """Go on without a folder's faulty files."""
+    progress: Progress | None
+
+
+class LessonOptions(DataOptions, total=False):
     only: Sequence[str]
     """Teach just these classes."""
     fully_labelled: bool
     """The masks also label every class that the model knows."""
     unlabelled: Picture | Sequence[Picture]
     """More images, or folders of them, in which to look for the new classes."""
-    skip_bad: bool
-    """Go on without a folder's faulty files."""
     method: str
     encoded: Encoded
     """Keeps encoded images from one lesson to the next."""
-    progress: Progress | None
+
+
+class _ClassNames(list[str]):
+    """A copy of a model's names, which must not pass for a way to rename its classes."""
+
+    def __setitem__(self, place: Any, name: Any) -> NoReturn:
+        raise TypeError("A model never changes. To rename a class, make a new model with `wfil edit --rename OLD=NEW`.")
 
 
 class Model:
@@ -62,12 +84,12 @@ class Model:
     def __init__(self, segmenter: Segmenter, held_out: dict[str, float | None] | None = None) -> None:
         self._segmenter = segmenter
         self.held_out = held_out or {}
-        """After `learn`: each taught class's IoU on held-out examples, or None if it has fewer than three."""
+        """After `learn`: each taught class's IoU on held-out examples, or None without three that are new."""
 
     @property
     def classes(self) -> list[str]:
         """The name of each value in a predicted mask."""
-        return list(self._segmenter.classes)
+        return _ClassNames(self._segmenter.classes)
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -75,28 +97,37 @@ class Model:
 
     def learn(self, examples: Labelled, **options: Unpack[LessonOptions]) -> "Model":
         """A new model that also knows the classes of `examples`. `LessonOptions` lists the options."""
-        with _lesson(self.classes, examples, options) as lesson:
+        with _lesson(self.classes, self._segmenter.depth, examples, options) as lesson:
             return _taught(self._segmenter, lesson, options)
 
-    def predict(self, image: Picture, *, min_confidence: float = 0) -> np.ndarray:
-        """Labels [height, width], as places in `classes`. Pixels less certain than `min_confidence` are 255."""
-        return self._predictor.labels(Example.unlabelled(as_image(image)), _share(min_confidence))
+    def predict(self, image: Picture, *, min_confidence: float = 0, **options: Unpack[ImageOptions]) -> np.ndarray:
+        """Labels [height, width], as places in `classes`. Pixels less certain than `min_confidence` are 255.
 
-    def probabilities(self, image: Picture) -> np.ndarray:
-        """[classes, height, width], which sum to 1 at each pixel."""
-        return self._predictor.probabilities(Example.unlabelled(as_image(image)))
+        A file of several pages gives [pages, height, width].
+        """
+        least = _share(min_confidence)
+        return _stacked([self._predictor.labels(page, least) for page in self._pages(image, options)])
 
-    def evaluate(
-        self, data: Labelled, *, classes: Sequence[str] = (), skip_bad: bool = False, progress: Progress | None = None
-    ) -> dict[str, float]:
-        """Each class's IoU in percent: on a folder's validation split if it has one, and otherwise on all images."""
-        with reporting(progress), _labelled(data, classes, skip_bad, scoring=True) as (where, examples):
-            if not set(self.classes[1:]) & set(examples.classes):
-                raise WfilError(
-                    f"The classes of {where} are {', '.join(examples.classes[1:])}, but the model knows "
-                    f"{', '.join(self.classes[1:])}. Classes are matched by name, so rename the data's."
-                )
-            return score(self._predictor, examples).iou()
+    def probabilities(self, image: Picture, **options: Unpack[ImageOptions]) -> np.ndarray:
+        """[classes, height, width], which sum to 1 at each pixel. A file of several pages gives one for each."""
+        return _stacked([self._predictor.probabilities(page) for page in self._pages(image, options)])
+
+    def _pages(self, image: Picture, options: ImageOptions) -> Iterator[Example]:
+        _require_known(options, ImageOptions)
+        return map(Example.unlabelled, as_images(image, _chosen(self._segmenter.depth, options)))
+
+    def score(self, data: Labelled, **options: Unpack[DataOptions]) -> Scores:
+        """On a folder's validation split if it has one, and otherwise on all images. Taught images are left out."""
+        _require_known(options, DataOptions)
+        with _labelled(data, self._segmenter.depth, options, scoring=True) as (where, examples):
+            return score_unseen(self._predictor, examples, where)
+
+    def evaluate(self, data: Labelled, **options: Unpack[DataOptions]) -> dict[str, float]:
+        """Each class's IoU in percent. `score` gives more."""
+        scores = self.score(data, **options)
+        for remark in scores.remarks:
+            log.warning(remark)
+        return scores.iou()
 
     def save(self, path: PathLike) -> None:
         """Writes one self-contained file. It refuses to overwrite."""
@@ -121,7 +152,7 @@ def learn(
     """
     if working_size is not None and not 28 <= working_size <= MAX_WORKING_SIZE:
         raise WfilError(f"The working size is {working_size}. Choose one from 28 to {MAX_WORKING_SIZE}.")
-    with _lesson(["background"], examples, options) as lesson:
+    with _lesson(["background"], Depth(), examples, options) as lesson:
         working_size = working_size or choose_working_size(lesson, NETWORK_SIZE)
         network = Network(encoder=encoder, decoder="light", image_size=min(working_size, NETWORK_SIZE))
         blank = interface.blank_model(network, create_encoder(encoder, pretrained=True))
@@ -136,62 +167,80 @@ def predict(
     *,
     min_confidence: float = 0,
     progress: Progress | None = None,
+    **options: Unpack[ImageOptions],
 ) -> list[str]:
     """Writes masks, overlays and a table of areas for files and folders. Returns a message for each unreadable file."""
+    _require_known(options, ImageOptions)
     predictor = (model if isinstance(model, Model) else load(model))._predictor
+    depth = _chosen(predictor.model.depth, options)
     paths = [Path(images)] if isinstance(images, str | os.PathLike) else [Path(path) for path in images]
     with reporting(progress):
-        return predict_files(predictor, paths, Path(output), _share(min_confidence))
+        return predict_files(predictor, paths, Path(output), depth, _share(min_confidence))
 
 
 @contextmanager
 def _labelled(
-    data: Labelled, classes: Sequence[str], skip_bad: bool, scoring: bool = False
+    data: Labelled, depth: Depth, options: DataOptions, scoring: bool = False
 ) -> Iterator[tuple[str, Examples]]:
     """With what to call them in messages."""
-    if not isinstance(data, str | os.PathLike):
-        yield "the examples", Examples(*read_pairs(data, _names(classes)))
-        return
-    with opened(Path(data), _names(classes), skip_bad) as dataset:
-        for note in dataset.notes:
-            log.info(note)
-        for problem in dataset.skipped:
-            log.warning(f"Skipped: {problem}")
-        part = "validation" if scoring and dataset.own_split else "all"
-        yield str(data), Examples(dataset.classes, list(dataset.examples(part).values()))
+    classes, depth = _names(options.get("classes", ())), _chosen(depth, options)
+    with reporting(options.get("progress")), ExitStack() as stack:
+        if isinstance(data, str | os.PathLike):
+            dataset = stack.enter_context(opened(Path(data), classes, options.get("skip_bad", False), depth))
+            for note in dataset.choices():
+                log.info(note)
+            for problem in dataset.skipped:
+                log.warning(f"Skipped: {problem}")
+            images = dataset.examples("validation" if scoring and dataset.own_split else "all")
+            where, examples = str(data), Examples(dataset.classes, list(images.values()), depth=dataset.depth)
+        else:
+            where, examples = "the examples", read_pairs(data, classes, depth)
+        if not examples.labelled:
+            raise WfilError(f"The validation split of {where} has no usable image. Correct its faulty files.")
+        yield where, renamed(examples, options.get("rename", {}), where)
 
 
 @contextmanager
-def _lesson(known: list[str], data: Labelled, options: LessonOptions) -> Iterator[Examples]:
+def _lesson(known: list[str], depth: Depth, data: Labelled, options: LessonOptions) -> Iterator[Examples]:
     """Finds every fault before the encoder runs."""
-    if unknown := options.keys() - LessonOptions.__annotations__.keys():
-        raise TypeError(f"learn() got an unexpected keyword argument '{min(unknown)}'")
+    _require_known(options, LessonOptions)
     find_method(options.get("method", DEFAULT_METHOD))
-    classes, skip_bad = options.get("classes", ()), options.get("skip_bad", False)
-    with reporting(options.get("progress")), _labelled(data, classes, skip_bad) as (where, given):
+    with _labelled(data, depth, options) as (where, given):
         only, fully_labelled = _names(options.get("only", ())), options.get("fully_labelled", False)
-        yield lesson_for(known, given, where, only, fully_labelled, _unlabelled(options.get("unlabelled", ())))
+        unlabelled = _unlabelled(options.get("unlabelled", ()), given.depth)
+        yield lesson_for(known, given, where, only, fully_labelled, unlabelled)
 
 
 def _taught(model: Segmenter, lesson: Examples, options: LessonOptions) -> Model:
-    # Only the taught classes are scored, since the masks may leave the others out.
-    enough = [label for label in lesson.taught if len(showing(lesson.labelled, label)) >= MIN_TO_HOLD_OUT]
-    scores = Scores(["background", *(lesson.classes[label] for label in enough)], lesson.classes, lesson.classes)
-
-    def held_out(example: Example, predicted: np.ndarray) -> None:
-        scores.add(example, scores.compare(example, predicted))
-
-    compute = Compute.choose()
-    run = Run(compute, cache=options.get("encoded", Encoded()).cache_for(model, compute), held_out=held_out)
-    update = interface.learn(model, lesson, options.get("method", DEFAULT_METHOD), run=run)
-    return Model(update.applied_to(model), {name: scores.iou().get(name) for name in lesson.counts()})
+    compute, held_out = Compute.choose(), HeldOut(model, lesson)
+    run = Run(compute, cache=options.get("encoded", Encoded()).cache_for(model, compute), held_out=held_out.add)
+    taught = interface.learn(model, lesson, options.get("method", DEFAULT_METHOD), run=run).applied_to(model)
+    taught.depth = lesson.depth
+    return Model(taught, held_out.iou())
 
 
-def _unlabelled(images: Picture | Sequence[Picture]) -> list[Example]:
+def _unlabelled(images: Picture | Sequence[Picture], depth: Depth) -> list[Example]:
     images = images if isinstance(images, list | tuple) else [images]  # type: ignore[list-item]
     paths = [Path(image) for image in images if isinstance(image, str | os.PathLike)]
-    in_memory = [as_image(image) for image in images if not isinstance(image, str | os.PathLike)]
-    return [*map(Example.unlabelled, image_files(paths) if paths else []), *map(Example.unlabelled, in_memory)]
+    pages = [page for file in (image_files(paths) if paths else []) for page in pages_of(file)]
+    depth = measured_on(pages, depth)
+    in_memory = [as_images(image, depth)[0] for image in images if not isinstance(image, str | os.PathLike)]
+    return [*(Example.unlabelled_page(page, depth) for page in pages), *map(Example.unlabelled, in_memory)]
+
+
+def _require_known(options: Mapping[str, object], kind: type) -> None:
+    if unknown := options.keys() - kind.__annotations__.keys():
+        raise TypeError(f"got an unexpected keyword argument '{min(unknown)}'")
+
+
+def _chosen(depth: Depth, options: ImageOptions) -> Depth:
+    return depth.overridden(options.get("value_range"), options.get("bands"))
+
+
+def _stacked(pages: list[np.ndarray]) -> np.ndarray:
+    if len({page.shape for page in pages}) > 1:
+        raise WfilError("The file's pages differ in size, and fit no one array. Use wfil.predict, which writes files.")
+    return np.stack(pages) if pages[1:] else pages[0]
 
 
 def _names(names: Sequence[str]) -> Sequence[str]:

@@ -34,21 +34,24 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> list[str]:
-    """The stripped lines, without blank ones and comments."""
+    """The stripped lines, without blank ones and comments. A comment's # stands apart, since '#8 bar' is a name."""
     lines = (line.strip() for line in read_text(path).splitlines())
-    return [line for line in lines if line and not line.startswith("#")]
+    return [line for line in lines if line and line.split()[0].strip("#")]
 
 
 def read_json(path: Path, **options: Any) -> Any:
+    if not (text := read_text(path)) or text.isspace():
+        raise WfilError(f"{path} is empty. Export it again, or remove it.")
     try:
-        return json.loads(read_text(path), **options)
+        return json.loads(text, **options)
     except json.JSONDecodeError as error:
         raise WfilError(f"{path} is not valid JSON: {error}. Correct it, or export it again.") from None
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, as_text: bool = False) -> Any:
+    """`as_text` keeps every value as it was typed, so that `no` and `007` stay names."""
     try:
-        return yaml.safe_load(read_text(path))
+        return yaml.load(read_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader)
     except yaml.YAMLError as error:
         raise WfilError(f"{path} is not valid YAML. Correct this: {error}") from None
 
@@ -114,3 +117,8 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, An
 
 def _as_text(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+
+
+def from_cell(cell: str) -> str:
+    """The text that `csv_bytes` was given."""
+    return cell[1:] if cell == _as_text(cell[1:]) else cell

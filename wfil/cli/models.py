@@ -2,13 +2,14 @@
 
 import logging
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import click
 
-from wfil.cli.common import FILE, FOLDER, PATH, data_options, names, show
+from wfil.cli.common import FILE, FOLDER, PATH, data_options, image_options, names, rename_option, show
 from wfil.errors import WfilError, bullets
-from wfil.files import require_new
+from wfil.files import require_new, write_csv
 from wfil.startup import tuned_start
 
 
@@ -28,6 +29,8 @@ from wfil.startup import tuned_start
     help="The long side at which a new model sees images. The default follows from the objects' sizes.",
 )
 @data_options
+@rename_option
+@image_options
 def learn(
     examples: Path, output: Path, old: Path | None, encoder: str | None, working_size: int | None, **options: Any
 ) -> None:
@@ -44,7 +47,9 @@ def learn(
         model = api.learn(examples, encoder=encoder or api.DEFAULT_ENCODER, working_size=working_size, **options)
     model.save(output)
     click.echo(f"Saved {output}. It knows: {', '.join(model.classes[1:])}")
-    scores = {name: "too few examples to hold one out" if iou is None else iou for name, iou in model.held_out.items()}
+    scores = {
+        name: "too few new examples to hold one out" if iou is None else iou for name, iou in model.held_out.items()
+    }
     show("IoU (%) on held-out examples. Label more images where it is low:", scores)
 
 
@@ -53,7 +58,8 @@ def learn(
 @click.argument("images", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="A new or empty folder.")
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, help="Label less certain pixels 255.")
-def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence: float) -> None:
+@image_options
+def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Write a mask and an overlay for each image, and a table of areas.
 
     IMAGES are files or folders. An unreadable file is reported, and the rest are done.
@@ -61,7 +67,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence:
     with tuned_start():
         from wfil import api
 
-    failures = api.predict(model, images, output, min_confidence=min_confidence)
+    failures = api.predict(model, images, output, **options)
     click.echo(f"Wrote masks, overlays and areas.csv to {output}")
     if failures:
         raise WfilError(f"{len(failures)} files were left out:{bullets(failures)}")
@@ -70,18 +76,35 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, min_confidence:
 @click.command()
 @click.argument("model", type=FILE)
 @click.argument("data", type=FOLDER)
+@click.option("--csv", "table", type=PATH, help="A new file for each image's scores, the worst first.")
 @data_options
-def evaluate(model: Path, data: Path, **options: Any) -> None:
+@rename_option
+@image_options
+def evaluate(model: Path, data: Path, table: Path | None, **options: Any) -> None:
     """Score a model on labelled images.
 
-    It uses the data's validation split, or all images if there is none. Classes are matched by name.
+    It uses the data's validation split, or all images if there is none, and leaves out those that the model was
+    taught with. Classes are matched by name.
     """
+    if table:
+        require_new(table)
     with tuned_start():
         from wfil import api
 
-    scores = api.load(model).evaluate(data, **options)
-    show("IoU (%):", scores)
-    click.echo(f"Mean: {sum(scores.values()) / max(len(scores), 1):.1f}")
+    scores = api.load(model).score(data, **options)
+    rows = {
+        name: "".join(f"{'-' if value is None else f'{value:.1f}':>11}" for value in (of.iou, of.precision, of.recall))
+        for name, of in scores.by_class().items()
+    }
+    images = [{key: round(v, 2) if isinstance(v, float) else v for key, v in row.items()} for row in scores.images()]
+    show(f"Scores (%) on {len(images)} images:", {"": f"{'IoU':>11}{'precision':>11}{'recall':>11}"} | rows)
+    if objects := [iou for name, iou in scores.iou().items() if name != "background"]:
+        click.echo(f"Mean: {fmean(objects):.1f} IoU without background, and {fmean(scores.iou().values()):.1f} with it")
+    for remark in scores.remarks:
+        click.echo(remark)
+    if table:
+        write_csv(table, list(dict.fromkeys(column for row in images for column in row)), images)
+        click.echo(f"Wrote each image's scores to {table}")
 
 
 @click.command()
@@ -94,6 +117,8 @@ def info(model: Path) -> None:
     loaded = load_model(model)
     tiled = f", in tiles of {loaded.network.image_size}" if loaded.working_size > loaded.network.image_size else ""
     click.echo(f"Encoder: {loaded.network.encoder}\nWorking size: {loaded.working_size} pixels on the long side{tiled}")
+    for words in loaded.depth.in_words():
+        click.echo(words)
     histories = {
         f"{label:3} {name}": "; then ".join(
             f"{lesson.method}, {lesson.examples[name]} images" for lesson in loaded.lessons if name in lesson.examples

@@ -13,20 +13,24 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from wfil.data.depth import Depth
 from wfil.data.examples import Example, relabelling
-from wfil.data.images import Size, fingerprint, image_bytes, read_image
-from wfil.data.source import BACKGROUND, normal
+from wfil.data.images import Page, Size, file_fingerprint
+from wfil.data.source import BACKGROUND, Box, normal
 from wfil.errors import WfilError
 
 SCHEMA = """
 CREATE TABLE about (json TEXT);
 CREATE TABLE images (
-    row INTEGER PRIMARY KEY, name TEXT, split TEXT, tuning INT, height INT, width INT, fingerprint TEXT
+    row INTEGER PRIMARY KEY, split TEXT, tuning INT,
+    name TEXT, fingerprint TEXT, page INT, height INT, width INT, deep INT
 );
+CREATE TABLE boxes (row INT, label INT, left_edge INT, top_edge INT, right_edge INT, bottom_edge INT);
 CREATE TABLE labels (row INTEGER PRIMARY KEY, packed BLOB);
 CREATE TABLE areas (label INT, row INT, pixels INT, PRIMARY KEY (label, row)) WITHOUT ROWID;
 """
 AREAS = "areas JOIN images USING (row)"
+PAGE = "name, fingerprint, page, height, width, deep"
 PARTS = {
     "train": "split = 'train'",
     "validation": "split = 'val'",
@@ -34,6 +38,11 @@ PARTS = {
     "train-without-tuning": "split = 'train' AND NOT tuning",
     "all": "1",
 }
+
+
+def page_from(root: Path, name: str, content: str, number: int, height: int, width: int, deep: int) -> Page:
+    """From the columns in PAGE."""
+    return Page(root / name, content, number, (height, width), bool(deep))
 
 
 class Dataset:
@@ -50,11 +59,18 @@ class Dataset:
         self.own_split: bool = about["own_split"]
         self.is_sample: bool = about["sample"]
         self.notes: list[str] = about["notes"]
+        self.meanings: list[str] = about["meanings"]
+        self.depth = Depth.from_json(about["depth"])
         self.skipped: list[str] = about["skipped"]
         self.has_background = bool(self._query("SELECT 1 FROM areas WHERE label = ? LIMIT 1", BACKGROUND))
 
+    def choices(self) -> list[str]:
+        """How it was read, for the user to confirm."""
+        values = [f"In the masks, {'; '.join(self.meanings)}."] if self.meanings else []
+        return [*values, *self.depth.in_words(), *self.notes]
+
     def remarks(self) -> list[str]:
-        return [*self.notes, *(f"Skipped: {problem}" for problem in self.skipped)]
+        return [*self.choices(), *(f"Skipped: {problem}" for problem in self.skipped)]
 
     def close(self) -> None:
         self._index.close()
@@ -78,21 +94,36 @@ class Dataset:
         return self.classes.index(normal(name))
 
     def name(self, row: int) -> str:
-        """The image's path below the root."""
-        return self._query("SELECT name FROM images WHERE row = ?", row)[0][0]
+        """The image's path below the root, and its page if the file has several."""
+        [columns] = self._query(f"SELECT {PAGE} FROM images WHERE row = ?", row)
+        return page_from(self.root, *columns).named(columns[0])
+
+    def pixels(self) -> dict[int, int]:
+        """Of each label, over all images."""
+        return dict(self._query("SELECT label, sum(pixels) FROM areas GROUP BY label"))
 
     def examples(self, part: str) -> dict[int, Example]:
         """By row."""
         areas: dict[int, dict[int, int]] = defaultdict(dict)
         for row, label, pixels in self._query(f"SELECT row, label, pixels FROM {AREAS} WHERE {PARTS[part]}"):
             areas[row][label] = pixels
-        images = self._query(f"SELECT row, name, height, width, fingerprint FROM images WHERE {PARTS[part]}")
-        return {
-            row: Example(
-                name, (height, width), content, partial(self.image, row), partial(self.labels, row), areas[row]
+        boxes: dict[int, tuple[Box, ...]] = defaultdict(tuple)
+        for row, *box in self._query("SELECT * FROM boxes ORDER BY rowid"):
+            boxes[row] += (Box(*box),)
+        examples = {}
+        for row, name, *columns in self._query(f"SELECT row, {PAGE} FROM images WHERE {PARTS[part]} ORDER BY row"):
+            page = page_from(self.root, name, *columns)
+            examples[row] = Example(
+                page.named(name),
+                page.size,
+                page.fingerprint(self.depth),
+                partial(self.image, row),
+                partial(self.labels, row),
+                areas[row],
+                boxes[row],
+                stack=page.content if page.number else "",
             )
-            for row, name, height, width, content in sorted(images)
-        }
+        return examples
 
     def labelled_as(self, classes: Sequence[str], part: str) -> list[Example]:
         """With labels that mean `classes`. The dataset's other classes become background."""
@@ -103,11 +134,11 @@ class Dataset:
         return self._query("SELECT height, width FROM images WHERE row = ?", row)[0]
 
     def image(self, row: int) -> Image.Image:
-        [(name, expected)] = self._query("SELECT name, fingerprint FROM images WHERE row = ?", row)
-        content = image_bytes(self.root / name)
-        if fingerprint(content) != expected:
-            raise WfilError(f"{self.root / name} changed while the run was under way. Run the same command again.")
-        return read_image(self.root / name, content)
+        [columns] = self._query(f"SELECT {PAGE} FROM images WHERE row = ?", row)
+        page = page_from(self.root, *columns)
+        if file_fingerprint(page.path) != page.content:
+            raise WfilError(f"{page.path} changed while the run was under way. Run the same command again.")
+        return page.image(self.depth)
 
     def labels(self, row: int) -> np.ndarray:
         [(packed,)] = self._query("SELECT packed FROM labels WHERE row = ?", row)

@@ -10,8 +10,10 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from wfil.data.images import Size, checked_size, fingerprint, image_bytes, read_image
-from wfil.data.source import BACKGROUND, IGNORE
+from wfil.data.boxes import filled
+from wfil.data.depth import Depth
+from wfil.data.images import Page, Size, fingerprint
+from wfil.data.source import BACKGROUND, IGNORE, Box
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -21,39 +23,57 @@ class Example:
     name: str
     size: Size
     fingerprint: str
-    """Of the image's content."""
+    """Differs wherever the pixels of `image` do."""
     image: Callable[[], Image.Image]
     labels: Callable[[], np.ndarray]
-    """[H, W] of uint8. IGNORE marks the pixels that nobody labelled, so labels may be sparse."""
+    """[H, W] of uint8. IGNORE marks the pixels that nobody labelled, and those inside boxes."""
     areas: Mapping[int, int] = field(default_factory=dict)
-    """The pixels of each label that it has."""
+    """The pixels of each label that it has. Those inside a box count for the box's label."""
+    boxes: tuple[Box, ...] = ()
+    fully_labelled: bool = False
+    """Its background shows no class at all, whatever `Examples.fully_labelled` says of the others."""
+    stack: str = ""
+    """For a page of a larger file: that file's fingerprint."""
 
     @classmethod
-    def in_memory(cls, name: str, image: Image.Image, labels: np.ndarray) -> Self:
-        content = fingerprint(f"{image.size}".encode() + image.tobytes())
-        return cls(name, (image.height, image.width), content, lambda: image, lambda: labels, label_areas(labels))
+    def in_memory(cls, name: str, image: Image.Image, labels: np.ndarray, boxes: tuple[Box, ...] = ()) -> Self:
+        size, areas = (image.height, image.width), label_areas(labels, boxes)
+        return cls(name, size, pixel_fingerprint(image), lambda: image, lambda: labels, areas, boxes)
 
     @classmethod
-    def unlabelled(cls, source: Path | Image.Image) -> Self:
-        """A file is checked now and read later. An image in memory gets no fingerprint, and so is never cached."""
-        if isinstance(source, Image.Image):
-            size = (source.height, source.width)
-            return cls("", size, "", lambda: source, partial(np.full, size, IGNORE, np.uint8))
-        size = checked_size(source, content := image_bytes(source))
-        unknown = partial(np.full, size, IGNORE, np.uint8)
-        return cls(str(source), size, fingerprint(content), partial(read_image, source), unknown)
+    def unlabelled(cls, image: Image.Image) -> Self:
+        """It gets no fingerprint, and so is never cached."""
+        size = (image.height, image.width)
+        return cls("", size, "", lambda: image, partial(np.full, size, IGNORE, np.uint8))
+
+    @classmethod
+    def unlabelled_page(cls, page: Page, depth: Depth) -> Self:
+        """It is checked now and read later."""
+        page.check(depth)
+        unknown = partial(np.full, page.size, IGNORE, np.uint8)
+        return cls(page.named(page.path), page.size, page.fingerprint(depth), partial(page.image, depth), unknown)
 
     @property
     def photo(self) -> str:
-        """The same for all copies of one photo, exact or augmented."""
-        return photo_name(Path(self.name)) if ".rf." in self.name else self.fingerprint
+        """The same for all copies of one photo, exact or augmented, and for the pages of one stack."""
+        return photo_name(Path(self.name)) if ".rf." in self.name else self.stack or self.fingerprint
 
     def relabelled(self, table: np.ndarray) -> Self:
-        """`table` gives the new label for each old one."""
+        """`table` gives the new label for each old one. A box that loses its class is dropped."""
         areas: Counter[int] = Counter()
         for label, pixels in self.areas.items():
             areas[int(table[label])] += pixels
-        return replace(self, labels=lambda: table.take(self.labels()), areas=dict(areas))
+        boxes = [box._replace(label=int(table[box.label])) for box in self.boxes]
+        kept = tuple(box for box in boxes if box.label not in (BACKGROUND, IGNORE))
+
+        def labels() -> np.ndarray:
+            new = table.take(self.labels())
+            if len(kept) == len(boxes):
+                return new
+            outside_kept = filled(new, kept) == IGNORE
+            return np.where(outside_kept, filled(new, boxes), new)
+
+        return replace(self, labels=labels, areas=dict(areas), boxes=kept)
 
 
 @dataclass(frozen=True)
@@ -70,6 +90,8 @@ class Examples:
     base: Sequence[Example] = ()
     """The base model's own training images, where the caller still has them. They may hide novel objects."""
     unlabelled: Sequence[Example] = ()
+    depth: Depth = field(default_factory=Depth)
+    """How the images were brought to three bytes. A model keeps it, to see later images in the same way."""
 
     def counts(self) -> dict[str, int]:
         """How many images show each taught class."""
@@ -81,8 +103,14 @@ def showing(examples: Iterable[Example], label: int) -> list[Example]:
     return [example for example in examples if label in example.areas]
 
 
-def label_areas(labels: np.ndarray) -> dict[int, int]:
-    return {label: count for label, count in enumerate(Image.fromarray(labels).histogram()) if count}
+def label_areas(labels: np.ndarray, boxes: Sequence[Box] = ()) -> dict[int, int]:
+    counts = Image.fromarray(filled(labels, boxes) if boxes else labels).histogram()
+    # A box that others cover still shows its class.
+    return {box.label: 1 for box in boxes} | {label: count for label, count in enumerate(counts) if count}
+
+
+def pixel_fingerprint(image: Image.Image) -> str:
+    return fingerprint(f"{image.size}".encode() + image.tobytes())
 
 
 def relabelling(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:

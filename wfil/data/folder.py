@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wfil.data.dataset import Dataset
+from wfil.data.depth import AS_FOUND, Depth
 from wfil.data.index import write_index
 from wfil.data.listing import IMAGE_SUFFIXES, list_files
 from wfil.data.readers import read_source
@@ -14,11 +15,11 @@ from wfil.errors import WfilError
 
 
 @contextmanager
-def opened(root: Path, names: Sequence[str] = (), skip_bad: bool = False) -> Iterator[Dataset]:
+def opened(root: Path, names: Sequence[str] = (), skip_bad: bool = False, depth: Depth = AS_FOUND) -> Iterator[Dataset]:
     """Checks every file first. The index is temporary, so nothing is written into `root`."""
     with TemporaryDirectory() as folder:
         index = Path(folder, "index.sqlite")
-        write_index(read_source(root, names), root, index, skip_bad=skip_bad)
+        write_index(read_source(root, names), root, index, skip_bad=skip_bad, depth=depth)
         with closing(Dataset(index, root)) as dataset:
             yield dataset
 
@@ -31,5 +32,5 @@ def image_files(paths: Sequence[Path]) -> list[Path]:
     """The files themselves, and the images anywhere inside the folders, each once."""
     files = [file for path in paths for file in (list_files(path, IMAGE_SUFFIXES) if path.is_dir() else [path])]
     if not files:
-        raise WfilError(f"Found no images in {', '.join(map(str, paths))}. Give JPEG, PNG, TIFF, BMP or WebP files.")
+        raise WfilError(f"Found no images in {', '.join(map(str, paths))}. Give files such as JPEG, PNG or TIFF.")
     return list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))  # noqa: PTH100 (links keep their names)

@@ -8,16 +8,21 @@ import unicodedata
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import asdict
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from wfil.data.dataset import SCHEMA
+from wfil.data.dataset import PAGE, SCHEMA, page_from
+from wfil.data.decoding import allow_large_images
+from wfil.data.depth import AS_FOUND, Depth
 from wfil.data.examples import label_areas, photo_name
-from wfil.data.images import Size, allow_large_images, checked_size, fingerprint, image_bytes
-from wfil.data.source import Entry, Source
+from wfil.data.images import Page, measured_on, pages_of
+from wfil.data.source import Box, Drawing, Entry, Source
 from wfil.errors import WfilError, bullets, may_pass
 from wfil.files import replacing
 from wfil.progress import track
@@ -27,26 +32,37 @@ IMAGES_PER_WORKER = 1000
 
 
 class _Checked(NamedTuple):
-    size: Size
-    fingerprint: str
+    page: Page
     packed_labels: bytes
     areas: dict[int, int]
+    boxes: tuple[Box, ...]
 
 
 def write_index(
-    source: Source, root: Path, path: Path, *, skip_bad: bool = False, split_seed: int = 0, workers: int = 1
+    source: Source,
+    root: Path,
+    path: Path,
+    *,
+    skip_bad: bool = False,
+    split_seed: int = 0,
+    workers: int = 1,
+    depth: Depth = AS_FOUND,
 ) -> None:
-    """Raises one error that lists all faulty files, unless `skip_bad` says to go on without them."""
+    """Raises one error that lists all faulty files, unless `skip_bad` says to go on without them.
+
+    If `depth` has no range, the images give it one.
+    """
     with replacing(path) as temporary:
         try:
             with closing(sqlite3.connect(temporary)) as index, index:
                 index.executescript("PRAGMA journal_mode = OFF;" + SCHEMA)
-                problems = source.problems + _insert_images(index, source, root, split_seed, workers)
+                problems = source.problems + _insert_images(index, source, root, split_seed, workers, depth)
                 if problems and not skip_bad:
                     raise faults_error(root, problems)
                 if not index.execute("SELECT count(*) FROM images").fetchone()[0]:
                     raise WfilError(f"{root} holds no usable labelled image.{bullets(problems)}")
-                _describe(index, source, problems)
+                deep = [page_from(root, *row) for row in index.execute(f"SELECT {PAGE} FROM images WHERE deep")]
+                _describe(index, source, problems, measured_on(deep, depth))
         except sqlite3.OperationalError as error:
             raise OSError(str(error)) from error
 
@@ -58,48 +74,72 @@ def faults_error(root: Path, problems: list[str]) -> WfilError:
     )
 
 
-def _insert_images(index: sqlite3.Connection, source: Source, root: Path, seed: int, workers: int) -> list[str]:
+def _insert_images(
+    index: sqlite3.Connection, source: Source, root: Path, seed: int, workers: int, depth: Depth
+) -> list[str]:
     splits = _splits(source.entries, seed)
-    results = track(_check_all(source.entries, workers), "Checking images", len(source.entries))
-    problems = []
-    for row, (checked, entry, split) in enumerate(zip(results, source.entries, splits, strict=True)):
-        if isinstance(checked, str):
-            problems.append(checked)
+    results = track(_check_all(source.entries, workers, depth), "Checking images", len(source.entries))
+    problems, rows = [], count()
+    for pages, entry, split in zip(results, source.entries, splits, strict=True):
+        if isinstance(pages, str):
+            problems.append(pages)
+            next(rows)  # So that repairing a file does not renumber the others.
             continue
         tuning = _hash(photo_name(entry.image)) % HELD_OUT_EVERY == 0
         name = entry.image.relative_to(root).as_posix()
-        index.execute(
-            "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (row, name, split, tuning, *checked.size, checked.fingerprint),
-        )
-        index.execute("INSERT INTO labels VALUES (?, ?)", (row, checked.packed_labels))
-        index.executemany("INSERT INTO areas VALUES (?, ?, ?)", [(label, row, n) for label, n in checked.areas.items()])
+        for (page, packed_labels, areas, boxes), row in zip(pages, rows, strict=False):
+            index.execute(
+                "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (row, split, tuning, name, page.content, page.number, *page.size, page.deep),
+            )
+            index.execute("INSERT INTO labels VALUES (?, ?)", (row, packed_labels))
+            index.executemany("INSERT INTO areas VALUES (?, ?, ?)", [(label, row, n) for label, n in areas.items()])
+            index.executemany("INSERT INTO boxes VALUES (?, ?, ?, ?, ?, ?)", [(row, *box) for box in boxes])
     return problems
 
 
-def _check_all(entries: list[Entry], workers: int) -> Iterator[_Checked | str]:
-    workers = min(workers, len(entries) // IMAGES_PER_WORKER)
+def _check_all(entries: list[Entry], workers: int, depth: Depth) -> Iterator[list[_Checked] | str]:
+    workers, check = min(workers, len(entries) // IMAGES_PER_WORKER), partial(_check, depth=depth)
     if workers <= 1:
-        yield from map(_check, entries)
+        yield from map(check, entries)
         return
     with multiprocessing.get_context("spawn").Pool(workers, allow_large_images, [Image.MAX_IMAGE_PIXELS]) as pool:
-        yield from pool.imap(_check, entries, chunksize=64)
+        yield from pool.imap(check, entries, chunksize=64)
 
 
-def _check(entry: Entry) -> _Checked | str:
+def _check(entry: Entry, depth: Depth) -> list[_Checked] | str:
     try:
         if any(unicodedata.category(letter) == "Cs" for letter in str(entry.image)):
             raise WfilError(
                 f"The name {str(entry.image)!a} is not UTF-8. Rename it, or unpack its archive with the right encoding."
             )
-        content = image_bytes(entry.image)
-        size = checked_size(entry.image, content)
-        labels = np.ascontiguousarray(entry.draw(size))
+        pages = pages_of(entry.image)
+        for page in pages:
+            page.check(depth)
+        stack, boxes = _drawn(entry, pages)
     except WfilError as error:
         if may_pass(error):  # The file is not at fault, and must not be skipped.
             raise
         return str(error)
-    return _Checked(size, fingerprint(content), zlib.compress(labels.data, 1), label_areas(labels))
+    return [
+        _Checked(page, zlib.compress(labels.data, 1), label_areas(labels, boxes), boxes)
+        for page, labels in zip(pages, stack, strict=True)
+    ]
+
+
+def _drawn(entry: Entry, pages: list[Page]) -> Drawing:
+    """With labels [pages, H, W]."""
+    if len({page.size for page in pages}) > 1:
+        raise WfilError(f"{entry.image} has pages of different sizes. Save each page as a file of its own.")
+    drawn = entry.draw(pages[0].size)
+    labels, boxes = drawn if isinstance(drawn, Drawing) else Drawing(drawn)
+    stack = np.ascontiguousarray(labels).reshape(-1, *pages[0].size)
+    if len(stack) != len(pages):
+        raise WfilError(
+            f"{entry.image} has {len(pages)} pages, but {entry.label_file or 'nothing'} labels {len(stack)}. "
+            "Give a TIFF mask with a page for each, or save each page as a file of its own."
+        )
+    return Drawing(stack, boxes)
 
 
 def _hash(text: str) -> int:
@@ -116,7 +156,7 @@ def _splits(entries: list[Entry], seed: int) -> list[str]:
     return ["test" if e.split == "test" else "val" if photo_name(e.image) in held_out else "train" for e in entries]
 
 
-def _describe(index: sqlite3.Connection, source: Source, skipped: list[str]) -> None:
+def _describe(index: sqlite3.Connection, source: Source, skipped: list[str], depth: Depth) -> None:
     counts = dict(index.execute("SELECT split, count(*) FROM images GROUP BY split"))
     copies = index.execute(
         "UPDATE images SET split = 'copy' "
@@ -133,6 +173,8 @@ def _describe(index: sqlite3.Connection, source: Source, skipped: list[str]) -> 
         "own_split": any(entry.split == "val" for entry in source.entries),
         "sample": bool(source.whole_size) and (counts.get("train"), counts.get("val")) != source.whole_size,
         "notes": notes,
+        "meanings": list(dict.fromkeys(source.meanings)),
+        "depth": asdict(depth),
         "skipped": skipped,
     }
     index.execute("INSERT INTO about VALUES (?)", (json.dumps(about),))

@@ -6,7 +6,18 @@ from pathlib import Path
 
 from wfil.errors import WfilError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+HEIF_SUFFIXES = (".heic", ".heif", ".hif")
+READ_SUFFIXES = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".avif", ".gif", ".jp2", ".j2k",
+    ".pbm", ".pgm", ".ppm", ".pnm", ".tga", *HEIF_SUFFIXES,
+)  # fmt: skip
+# These are not read, but they are listed, so that none is passed over without a word.
+OTHER_IMAGE_SUFFIXES = (
+    ".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".raw", ".rw2", ".czi", ".dm3", ".dm4", ".lif", ".lsm",
+    ".mrc", ".nd2", ".ndpi", ".svs", ".dcm", ".nii", ".nii.gz", ".nrrd", ".fits", ".exr", ".hdr", ".jxl", ".psd",
+)  # fmt: skip
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
+IMAGE_SUFFIXES = (*READ_SUFFIXES, *OTHER_IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
 OUTPUT_MARKER = ".wfil-output"  # Keeps results that lie inside a dataset's folder from being read as data.
 
 
@@ -36,7 +47,7 @@ def list_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return path.name.lower().endswith(READ_SUFFIXES + OTHER_IMAGE_SUFFIXES)
 
 
 def mark_as_output(folder: Path) -> None:

@@ -45,7 +45,8 @@ def read_manifest(root: Path, names: Sequence[str], benchmark: str | None, memor
     files = _digests(root, {str(name): stamps.get(str(name)) for name in used}, known["files"])
     content = digest([source.classes.names, entries, {name: content for name, (_, content) in files.items()}])
     manifest = Manifest(content, source.reader, len(entries), bool(source.problems))
-    remembered = {"state": all(stamps.values()) and state, "manifest": manifest, "files": files}
+    trusted = all(stamps.values()) and used <= stamps.keys()  # Predictions may name images outside the folder.
+    remembered = {"state": trusted and state, "manifest": manifest, "files": files}
     write_bytes(memo, json.dumps(remembered).encode(), durable=False)
     return manifest
 

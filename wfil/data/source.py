@@ -1,9 +1,11 @@
 """What a reader gives: class names, and for each image a way to draw its labels."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,44 @@ def normal(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def reserved(name: str) -> int | None:
+    """BACKGROUND or IGNORE, for the names that mean those."""
+    return RESERVED_NAMES.get(name.strip().lower())
+
+
+def twins(names: Iterable[str]) -> list[list[str]]:
+    """Groups of names that differ only in capitals, spaces, hyphens or underscores."""
+    groups: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        groups.setdefault(re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", name.casefold()), []).append(name)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+class Box(NamedTuple):
+    """Says where an object is, not that it fills the box. In whole pixels; `right` and `bottom` lie outside."""
+
+    label: int
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def area(self) -> tuple[slice, slice]:
+        """Indexes an array [H, W]."""
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    @property
+    def pixels(self) -> int:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+
+class Drawing(NamedTuple):
+    labels: np.ndarray
+    """[H, W], or [pages, H, W] for an image of several pages. IGNORE inside the boxes, unless an outline lies there."""
+    boxes: tuple[Box, ...] = ()
+
+
 class Classes:
     """Numbers classes by name, in order of first mention. Label 0 is always background."""
 
@@ -41,8 +81,8 @@ class Classes:
         given, name = name, normal(str(name)).strip()
         if given is None or not name or any(unicodedata.category(letter) == "Cc" for letter in name):
             raise WfilError(f"A class is named {given!r}. Give it a name of one line, without control characters.")
-        if name.lower() in RESERVED_NAMES:
-            return RESERVED_NAMES[name.lower()]
+        if (label := reserved(name)) is not None:
+            return label
         if name not in self.names:
             if len(self.names) > MAX_CLASSES:
                 raise WfilError(f"The data has more than {MAX_CLASSES} classes. Merge some, or split the dataset.")
@@ -54,8 +94,8 @@ class Classes:
 class Entry:
     image: Path
     split: str | None
-    draw: Callable[[Size], np.ndarray]
-    """Gives the labels [H, W] for an image of this size, or raises a WfilError. Must be picklable."""
+    draw: Callable[[Size], Drawing | np.ndarray]
+    """Gives the labels for an image of this size, or raises a WfilError. Must be picklable."""
     label_file: Path | None
     """The file that its labels come from, if there is one."""
 
@@ -69,8 +109,12 @@ class Source:
     """Faults of single files. The rest can be used without them."""
     notes: list[str] = field(default_factory=list)
     """Choices that the reader made, for the user to confirm."""
+    meanings: list[str] = field(default_factory=list)
+    """For masks: which value is which class, in plain words."""
     legends: list[Path] = field(default_factory=list)
-    """The files that say what labels mean. With the entries' own files, they are all that counts as data."""
+    """All other files whose content matters, such as lists of names. Nothing else counts as data."""
+    own_names: bool = False
+    """Each annotation names its class, so there is no use for a list."""
     reader: str = ""
     """The module that read it. `read_source` fills this in."""
     whole_size: tuple[int, int] | None = None
@@ -84,11 +128,19 @@ def split_of(path: PurePath, root: Path) -> str | None:
 
 
 def require_size(labels: Path, stated: Size, actual: Size) -> None:
-    if [str(side).removesuffix(".0") for side in stated] != list(map(str, actual)):
+    sides, expected = [str(side).removesuffix(".0") for side in stated], list(map(str, actual))
+    if sides == expected:
+        return
+    if sides[::-1] == expected:
         raise WfilError(
-            f"{labels} labels {stated[1]}×{stated[0]} pixels, but its image has {actual[1]}×{actual[0]}. "
-            "Export the labels again from this image."
+            f"{labels} labels {stated[1]}×{stated[0]} pixels, but its image is {actual[1]}×{actual[0]} when upright. "
+            "This happens when a tool ignores a photo's EXIF rotation. If you labelled the photo lying on its side, "
+            "remove its Orientation tag. Otherwise save it upright, without the tag, and label that copy."
         )
+    raise WfilError(
+        f"{labels} labels {stated[1]}×{stated[0]} pixels, but its image has {actual[1]}×{actual[0]}. "
+        "Export the labels again from this image."
+    )
 
 
 def require_near(points: np.ndarray, size: Size) -> None:

@@ -46,14 +46,15 @@ class Task:
         nothing = np.full(256, IGNORE, np.uint8)
         others = (example.relabelled(nothing) for example in self._training.values() if not self._is_base(example))
         unlabelled = list(others) if extra_unlabelled else []
-        return Examples(self.classes(0), self._base_images, range(1, len(self.base) + 1), unlabelled=unlabelled)
+        taught = range(1, len(self.base) + 1)
+        return Examples(self.classes(0), self._base_images, taught, unlabelled=unlabelled, depth=self.dataset.depth)
 
     def for_lesson(self, supports: Sequence[Sequence[int]], known: int) -> Examples:
         """`supports` holds the rows of each novel class so far. The model has `known` classes, with background."""
         classes = self.classes(len(supports))
         table = relabelling(self.dataset.classes, classes)
         labelled = [self._training[row].relabelled(table) for rows in supports for row in rows]
-        return Examples(classes, labelled, range(known, len(classes)), base=self._base_images)
+        return Examples(classes, labelled, range(known, len(classes)), base=self._base_images, depth=self.dataset.depth)
 
     def for_scoring(self, classes: list[str]) -> Examples:
         return Examples(classes, self.dataset.labelled_as(classes, self.scored_part))

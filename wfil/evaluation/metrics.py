@@ -1,8 +1,36 @@
-"""IoU from one confusion matrix over all images."""
+"""Scores from a confusion matrix."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from wfil.data.source import IGNORE
+
+
+class Counts(NamedTuple):
+    """Pixels of one class. Scores are in percent."""
+
+    hits: int
+    true: int
+    predicted: int
+
+    @property
+    def iou(self) -> float:
+        return 100 * self.hits / (self.true + self.predicted - self.hits)
+
+    @property
+    def precision(self) -> float | None:
+        return 100 * self.hits / self.predicted if self.predicted else None
+
+    @property
+    def recall(self) -> float | None:
+        return 100 * self.hits / self.true if self.true else None
+
+
+def class_counts(confusion: np.ndarray) -> dict[int, Counts]:
+    """Of each label that is true or predicted somewhere."""
+    columns = np.column_stack([np.diag(confusion), confusion.sum(axis=1), confusion.sum(axis=0)])
+    return {label: Counts(*counts) for label, counts in enumerate(columns.tolist()) if any(counts)}
 
 
 def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from wfil.data.boxes import filled
 from wfil.data.dataset import Dataset
+from wfil.data.examples import Example
 from wfil.data.readers.voc import colour
-from wfil.data.source import BACKGROUND, IGNORE
+from wfil.data.source import BACKGROUND, IGNORE, Box
 
 # Pascal VOC's colours, which most annotation tools know.
 PALETTE = [channel for label in range(256) for channel in colour(label)]
@@ -29,22 +31,39 @@ def indexed_mask(labels: np.ndarray) -> Image.Image:
 
 
 def overlay(
-    image: Image.Image, labels: np.ndarray, classes: Sequence[str], long_side: int | None = None
+    image: Image.Image,
+    labels: np.ndarray,
+    classes: Sequence[str],
+    long_side: int | None = None,
+    boxes: Sequence[Box] = (),
+    show_ignored: bool = False,
 ) -> Image.Image:
-    """The image with its classes tinted, and a legend below it. `long_side` makes it smaller."""
-    mask = Image.fromarray(labels)
+    """The image with its classes tinted and its boxes framed, and a legend below it. `long_side` makes it smaller."""
+    # The inside of a box is not ignored: it holds the object.
+    mask = Image.fromarray(filled(labels, [box._replace(label=BACKGROUND) for box in boxes]) if boxes else labels)
     if long_side and max(image.size) > long_side:
         size = (max(image.width * long_side // max(image.size), 1), max(image.height * long_side // max(image.size), 1))
         image, mask = image.resize(size, reducing_gap=2), mask.resize(size, Image.Resampling.NEAREST)
-    shown = [label for label, count in enumerate(mask.histogram()) if count and label not in (BACKGROUND, IGNORE)]
-    legend = _legend({label: classes[label] for label in shown}, image.width)
+    names = dict(enumerate(classes[1:], 1)) | ({IGNORE: "ignored"} if show_ignored else {})
+    tinted = [label for label, count in enumerate(mask.histogram()) if count and label in names]
+    legend = _legend({label: names[label] for label in sorted({*tinted, *(box.label for box in boxes)})}, image.width)
     canvas = Image.new("RGB", (image.width, image.height + legend.height))
     canvas.paste(image)
-    canvas.paste(legend, (0, image.height))
-    opacity = mask.point([OPACITY * (label in shown) for label in range(256)])
+    opacity = mask.point([OPACITY * (label in tinted) for label in range(256)])
     mask.putpalette(PALETTE)
     canvas.paste(mask.convert("RGB"), (0, 0), opacity)
+    _frame(canvas, boxes, image.width / labels.shape[1])
+    canvas.paste(legend, (0, image.height))
     return canvas
+
+
+def _frame(canvas: Image.Image, boxes: Sequence[Box], scale: float) -> None:
+    """A white line beside the class's colour shows on dark ground too."""
+    pen = ImageDraw.Draw(canvas)
+    for label, *edges in boxes:
+        corners = [edge * scale for edge in edges]
+        pen.rectangle(corners, outline="white", width=3)
+        pen.rectangle(corners, outline=colour(label), width=2)
 
 
 @cache
@@ -89,9 +108,23 @@ def encoded(picture: Image.Image, kind: str) -> bytes:
     return stream.getvalue()
 
 
+def encoded_masks(pages: Sequence[np.ndarray]) -> bytes:
+    """A PNG, or a TIFF for several pages."""
+    first, *others = map(indexed_mask, pages)
+    if not others:
+        return encoded(first, "PNG")
+    first.save(stream := BytesIO(), "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate")
+    return stream.getvalue()
+
+
 def overlay_sheet(dataset: Dataset) -> Image.Image:
     """Each class where it is largest, and then other images."""
     areas = (dataset.areas(label, "all") for label in range(1, len(dataset.classes)))
     largest = [max(found, key=found.__getitem__) for found in areas if found]
     rows = list(dict.fromkeys([*largest, *dataset.rows("all")]))[:SHEET_PICTURES]
-    return sheet([overlay(dataset.image(row), dataset.labels(row), dataset.classes, SHEET_SIDE) for row in rows])
+    examples = dataset.examples("all")
+    return sheet([_as_labelled(examples[row], dataset.classes) for row in rows])
+
+
+def _as_labelled(example: Example, classes: Sequence[str]) -> Image.Image:
+    return overlay(example.image(), example.labels(), classes, SHEET_SIDE, example.boxes, show_ignored=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wfil.data.examples import Examples
+from wfil.data.seen import digests, file_digests
 from wfil.learners.registry import DEFAULT_METHOD, find_learner, find_method
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head
@@ -28,7 +29,8 @@ def train_base(start: Segmenter, examples: Examples, learner: str, settings: Map
     declared = find_learner(learner)
     head = declared.module("base").train_base(start, examples, run, settings_from(declared.base_settings, settings))
     model = start.with_head(head, examples.classes)
-    model.lessons = [Lesson("base", examples.counts())]
+    model.lessons = [Lesson("base", examples.counts(), seen=file_digests(examples.labelled))]
+    model.depth = examples.depth
     return model
 
 
@@ -44,7 +46,9 @@ def learn(
     own = settings_from(declared.settings, settings or {})
     run = replace(run, cache=run.cache.up_to(model.encoder.first_of_last(own.changed_blocks())))
     learnt = learner.module("lesson").learn(model, examples, run, own, **declared.switches)
-    return Update(examples.classes, Lesson(method, examples.counts(), learnt.layers), learnt.head, learnt.factors)
+    seen = sorted({digest for example in examples.labelled for digest in digests(example)})
+    lesson = Lesson(method, examples.counts(), learnt.layers, seen)
+    return Update(examples.classes, lesson, learnt.head, learnt.factors)
 
 
 def load_model(path: Path, updates: Sequence[Path] = ()) -> Segmenter:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from wfil.data.depth import Depth
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs
 from wfil.model.resample import Frame, Size
@@ -23,6 +24,8 @@ class Lesson:
     """The number of labelled images of each class."""
     layers: list[dict[str, Any]] = field(default_factory=list)
     """For each adapted layer: its name, rank (r), rank_change (Δr) and scale (δ)."""
+    seen: list[str] | None = None
+    """Digests of the labelled images, so that no score comes from them unawares. Format 1 has none."""
 
 
 class Segmenter(nn.Module):
@@ -33,12 +36,20 @@ class Segmenter(nn.Module):
         self.lessons: list[Lesson] = []
         self.working_size = network.image_size
         """The long side at which users' images are seen. Above the network's own size, they are cut into tiles."""
+        self.depth = Depth()
 
     def with_head(self, head: Head, classes: list[str]) -> "Segmenter":
         """A new model that shares this one's encoder."""
         model = Segmenter(self.network, self.encoder, head, classes).eval()
         model.lessons, model.working_size = list(self.lessons), self.working_size
+        model.depth = self.depth
         return model
+
+    def seen(self) -> set[str]:
+        return {digest for lesson in self.lessons for digest in lesson.seen or ()}
+
+    def knows_what_it_saw(self) -> bool:
+        return all(lesson.seen is not None for lesson in self.lessons)
 
     def frame(self, size: Size, long_side: int | None = None) -> Frame:
         """How a whole image of this size is shown."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from wfil.data.depth import Depth
 from wfil.errors import WfilError
 from wfil.model.encoders import rebuild_encoder
 from wfil.model.head import Head
@@ -29,6 +30,7 @@ def save_model(model: Segmenter, path: Path) -> None:
         "network": model.network.model_dump(),
         "encoder": model.encoder.layout,
         "working_size": model.working_size,
+        "depth": asdict(model.depth),
         "head": model.head.kinds,
         "lessons": [asdict(lesson) for lesson in model.lessons],
     }
@@ -45,6 +47,7 @@ def read_model(path: Path, head_of: HeadOf) -> Segmenter:
         raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {REMEDY}")
     assign(model, tensors)
     model.working_size = about["working_size"]
+    model.depth = Depth.from_json(about["depth"])
     model.lessons = [Lesson(**lesson) for lesson in about["lessons"]]
     return model.eval()
 
@@ -64,5 +67,5 @@ def _in_current_format(about: Any, path: Path) -> dict[str, Any]:
     if about["format"] > FORMAT:
         raise WfilError(f"{path} has model format {about['format']}, and this wfil reads up to {FORMAT}. Upgrade wfil.")
     if about["format"] == 1:
-        about = about | {"encoder": None, "head": FORMAT_1_HEADS[about["head"]]}
-    return about
+        about = about | {"encoder": None, "head": FORMAT_1_HEADS[about["head"]], "depth": asdict(Depth(by_image=True))}
+    return {"depth": asdict(Depth())} | about

@@ -6,91 +6,112 @@ from collections.abc import Sequence
 from functools import partial
 from io import BytesIO
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from wfil.data.images import Size
 from wfil.data.listing import is_image
-from wfil.data.source import Entry, Source, normal, require_near, require_size, split_of
+from wfil.data.readers.pairing import ImageFinder
+from wfil.data.readers.shapes import Shape, as_points, drawn, ellipse, uses_scribbles
+from wfil.data.source import Drawing, Entry, Source, normal, require_size, split_of
 from wfil.errors import WfilError
 from wfil.files import read_json
 
 SUFFIXES = (".json",)
-LINE_WIDTH = 10
-POINT_RADIUS = 5
+
+
+class _Document(NamedTuple):
+    path: Path
+    image: Path
+    size: Size
+    shapes: list[Shape]
 
 
 def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
-    documents = [file for file in files if file.suffix.lower() == ".json"]
-    if not any(b'"shapes"' in file.read_bytes().replace(b"\0", b"") for file in documents):
+    paths = [file for file in files if file.suffix.lower() == ".json"]
+    if not any(b'"shapes"' in file.read_bytes().replace(b"\0", b"") for file in paths):
         return None
-    source = Source("LabelMe")
-    images = {normal(str(file)): file for file in files if is_image(file)}
-    for path in documents:
+    source, images, documents = Source("LabelMe", own_names=True), _Images(files), []
+    for path in paths:
         try:
-            document = read_json(path)
-            if isinstance(document, dict) and "shapes" in document:
-                shapes = [(source.classes.label(shape["label"]), shape) for shape in document["shapes"]]
-                draw = partial(_draw, path, (document.get("imageHeight", 0), document.get("imageWidth", 0)), shapes)
-                source.entries.append(Entry(_find_image(path, document, images), split_of(path, root), draw, path))
+            content = read_json(path)
+            if isinstance(content, dict) and "shapes" in content:
+                shapes = [_shape(source.classes.label(item["label"]), item) for item in content["shapes"]]
+                size = (content.get("imageHeight", 0), content.get("imageWidth", 0))
+                documents.append(_Document(path, images.find(path, content, source), size, shapes))
         except WfilError as error:
             source.problems.append(str(error) if str(path) in str(error) else f"{path}: {error}")
         except (KeyError, TypeError) as error:
             source.problems.append(f"{path} is not a complete LabelMe file ({error!r}). Save it again in LabelMe.")
-    labelled = {entry.image for entry in source.entries} | {path.with_suffix("") for path in documents}
-    if unlabelled := [file for file in images.values() if not {file, file.with_suffix("")} & labelled]:
-        source.notes.append(
-            f"{len(unlabelled)} images have no JSON file and are left out, such as {unlabelled[0].name}."
-        )
+    scribbles = uses_scribbles([document.shapes for document in documents], source)
+    source.entries = [
+        Entry(document.image, split_of(document.path, root), partial(_draw, document, scribbles), document.path)
+        for document in documents
+    ]
     return source
 
 
-def _find_image(path: Path, document: dict[str, Any], images: dict[str, Path]) -> Path:
-    stated = PureWindowsPath(document["imagePath"])
-    folder = path.parent
-    for part in stated.parent.parts:
-        folder = folder.parent if part == ".." else folder / part
-    # The stated folder may be another computer's.
-    for candidate in (folder / stated.name, path.parent / stated.name):
-        if found := images.get(normal(str(candidate))):
-            return found
-    if document.get("imageData"):
-        return path
-    raise WfilError(f"{path} labels {stated}, which is not in the dataset's folder. Put the image beside it.")
+class _Images:
+    """A JSON file points to its image in three ways, which disagree once files are renamed."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._finder = ImageFinder(files)
+        self._by_path = {normal(str(file)): file for file in files if is_image(file)}
+        self._by_stem = {normal(str(file.with_suffix(""))): file for file in self._by_path.values()}
+
+    def find(self, path: Path, content: dict[str, Any], source: Source) -> Path:
+        stated = PureWindowsPath(content["imagePath"])
+        folder = path.parent
+        for part in stated.parent.parts:
+            folder = folder.parent if part == ".." else folder / part
+        folders = (folder, path.parent)  # The stated folder may be another computer's.
+        named = _first(self._by_path, [home / stated.name for home in folders])
+        if named and normal(stated.stem) == normal(path.stem):
+            return named
+        if content.get("imageData"):
+            return path
+        namesake = _first(self._by_stem, [home / path.stem for home in folders])
+        if named and namesake:
+            raise WfilError(f"{path} has the name of {namesake.name}, but its imagePath is {stated}. Correct either.")
+        if namesake:
+            source.notes.append(
+                "Some JSON files name an image that is missing, so the image of their own name is used."
+            )
+        return named or namesake or self._finder.find(content["imagePath"], path)
 
 
-def _draw(path: Path, stated: Size, shapes: list[tuple[int, dict[str, Any]]], size: Size) -> np.ndarray:
-    if all(stated):
-        require_size(path, stated, size)
-    canvas = Image.new("L", size[::-1])
-    for label, shape in shapes:
-        try:
-            _draw_shape(canvas, shape, label)
-        except (KeyError, TypeError, ValueError, OSError) as error:
-            raise WfilError(f"{path} has a '{shape['label']}' that cannot be drawn ({error}). Draw it again.") from None
-    return np.asarray(canvas)
+def _first(images: dict[str, Path], keys: list[Path]) -> Path | None:
+    return next(filter(None, (images.get(normal(str(key))) for key in keys)), None)
 
 
-def _draw_shape(canvas: Image.Image, shape: dict[str, Any], label: int) -> None:
-    pen = ImageDraw.Draw(canvas)
-    points = [(float(x), float(y)) for x, y in shape["points"]]
-    require_near(np.array(points), canvas.size)
-    match shape.get("shape_type") or "polygon", points:
-        case "polygon" | "oriented_rectangle", [_, _, _, *_]:
-            pen.polygon(points, fill=label, outline=label)
-        case "rectangle", [_, _, *_]:
-            xs, ys = zip(*points, strict=True)
-            pen.rectangle((min(xs), min(ys), max(xs), max(ys)), fill=label)
-        case "circle", [centre, rim]:
-            pen.circle(centre, math.dist(centre, rim), fill=label)
-        case "line" | "linestrip", [_, _, *_]:
-            pen.line(points, fill=label, width=LINE_WIDTH)
-        case "point", [centre]:
-            pen.circle(centre, POINT_RADIUS, fill=label)
-        case "mask", [(left, top), _]:
-            patch = np.asarray(Image.open(BytesIO(base64.b64decode(shape["mask"]))).convert("L")) > 0
-            canvas.paste(label, (int(left), int(top)), Image.fromarray(patch))
-        case kind, _:
-            raise ValueError(f"'{kind}' with {len(points)} points has no area")
+def _shape(label: int, item: dict[str, Any]) -> Shape:
+    points = item["points"]
+    try:
+        match item.get("shape_type") or "polygon":
+            case "polygon" | "oriented_rectangle" | "rotation":
+                return Shape(label, "polygon", as_points(points, 3))
+            case "rectangle":  # LabelMe counts the pixels of both corners in.
+                corners = np.floor(as_points(points, 2))
+                return Shape(label, "box", np.array([corners.min(axis=0), corners.max(axis=0) + 1]))
+            case "circle":
+                centre, rim = as_points(points, 2)
+                return Shape(label, "polygon", ellipse(centre, [math.dist(centre, rim)] * 2))
+            case "line" | "linestrip":
+                return Shape(label, "line", as_points(points, 2))
+            case "point" | "points":
+                return Shape(label, "points", as_points(points, 1))
+            case "mask":
+                patch = np.asarray(Image.open(BytesIO(base64.b64decode(item["mask"]))).convert("L")) > 0
+                return Shape(label, "patch", as_points(points, 2)[:1], patch)
+            case kind:
+                raise ValueError(f"wfil does not read the shape type '{kind}'")
+    except (ValueError, OSError) as error:
+        raise WfilError(f"A '{item['label']}' cannot be drawn ({error}). Draw it again, as a polygon.") from None
+
+
+def _draw(document: _Document, scribbles: bool, size: Size) -> Drawing:
+    if all(document.size):
+        require_size(document.path, document.size, size)
+    return drawn(document.shapes, size, document.path, scribbles)

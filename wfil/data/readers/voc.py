@@ -1,22 +1,27 @@
 """The Pascal VOC layout, which CVAT's "Segmentation mask" export shares."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from wfil.data.images import COLOUR
+from wfil.data.legend import Legend, chosen_legend, name_files, nearest_lists, parse_legend
 from wfil.data.listing import is_image
-from wfil.data.readers.masks import Legend, add_pairs, by_key, matched, parse_legend, read_legend
+from wfil.data.mask_files import COLOUR
+from wfil.data.readers.masks import Pair, add_pairs
+from wfil.data.readers.pairing import by_key, matched
 from wfil.data.source import SPLIT_NAMES, Source, normal
 from wfil.errors import WfilError
 from wfil.files import read_lines
 
-SUFFIXES = (".txt",)
+SUFFIXES = (".txt", ".csv")
 CLASSES = (
     "background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow",
     "diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor",
 )  # fmt: skip
 WHOLE_SIZE = (10582, 1449)
-MASK_FOLDERS = ("SegmentationClassAug", "SegmentationClass")  # Where both hold a mask, VOC's own wins.
+# Where several hold a mask, the last wins. LabelMe writes the first.
+MASK_FOLDERS = ("SegmentationClassPNG", "SegmentationClassAug", "SegmentationClass")
+VOC_ID = re.compile(r"20(0[7-9]|1[0-2])_0\d{5}")
 
 
 def colour(label: int) -> tuple[int, int, int]:
@@ -33,11 +38,15 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
         return None
     if len(homes) > 1:
         raise WfilError(f"{root} holds several datasets: {', '.join(map(str, homes))}. Give one of them.")
-    label_map = next((file for file in files if file == homes[0] / "labelmap.txt"), None)
-    source = Source("CVAT segmentation masks" if label_map else "Pascal VOC")
-    legend = parse_legend(names) if names else read_legend(label_map) if label_map else _voc_legend()
-    source.legends = [label_map] if label_map and not names else []
-    _add_images(source, homes[0], files, legend)
+    lists = nearest_lists(homes[0] / "JPEGImages", name_files(files))
+    is_cvat = any(file.name == "labelmap.txt" for file in lists)
+    source = Source("CVAT segmentation masks" if is_cvat else "Pascal VOC")
+    pairs = _pairs(source, homes[0], files)
+    # Many people keep their own classes in this layout, so VOC's names go only with VOC's images.
+    if not names and not lists and all(VOC_ID.fullmatch(pair.image.stem) for pair in pairs):
+        add_pairs(source, pairs, _voc_legend(), root)
+    else:
+        add_pairs(source, pairs, chosen_legend(names, lists, source), root)
     return source
 
 
@@ -50,7 +59,7 @@ def read_benchmark(root: Path, files: list[Path]) -> Source:
             "and ImageSets/Segmentation/val.txt."
         )
     source = Source("Pascal VOC", whole_size=WHOLE_SIZE)
-    _add_images(source, home, files, _voc_legend())
+    add_pairs(source, _pairs(source, home, files), _voc_legend(), root)
     return source
 
 
@@ -60,11 +69,13 @@ def _homes(files: list[Path]) -> list[Path]:
 
 
 def _voc_legend() -> Legend:
-    legend = parse_legend([f"{name}:{','.join(map(str, colour(label)))}" for label, name in enumerate(CLASSES)])
-    return legend | {COLOUR | 0xE0E0C0: "void"}
+    lines = [f"{name}:{','.join(map(str, colour(label)))}" for label, name in enumerate(CLASSES)]
+    legend = parse_legend(lines)
+    legend.names[COLOUR | 0xE0E0C0] = "void"
+    return legend
 
 
-def _add_images(source: Source, home: Path, files: list[Path], legend: Legend) -> None:
+def _pairs(source: Source, home: Path, files: list[Path]) -> list[Pair]:
     def named(folder_name: str) -> dict[str, Path]:
         folder = home / folder_name
         inside = (file for file in files if is_image(file) and file.is_relative_to(folder))
@@ -89,7 +100,7 @@ def _add_images(source: Source, home: Path, files: list[Path], legend: Legend) -
     if not source.whole_size:
         splits = dict.fromkeys(masks if splits else images | masks) | splits
     images, masks = ({name: found[name] for name in sorted(splits) if name in found} for found in (images, masks))
-    add_pairs(source, [(images[name], masks[name], splits[name]) for name in matched(images, masks, source)], legend)
+    return [Pair(images[name], masks[name], splits[name]) for name in matched(images, masks, source)]
 
 
 def _listed_name(line: str, images: dict[str, Path]) -> str:

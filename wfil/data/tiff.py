@@ -1,0 +1,88 @@
+"""TIFF files as pages of bands, whatever axes they were stored with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tifffile import PHOTOMETRIC, TiffFile
+
+from wfil.data.depth import Bands, as_bands
+
+SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+MAX_TRAILING_BANDS = 16
+
+
+class TiffPage(NamedTuple):
+    series: Any
+    planes: list[int]
+    """Microscopes store each channel as a plane of its own."""
+
+    @property
+    def header(self) -> Any:
+        return self.series.keyframe
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """As stored, before any turn."""
+        return self.series.shape[:2] if _has_trailing_bands(self.series) else self.header.shaped[2:4]
+
+    @property
+    def orientation(self) -> int:
+        return int(self.header.tags.valueof("Orientation", 1))
+
+    @property
+    def is_deep(self) -> bool:
+        return self.series.dtype not in (np.uint8, bool)
+
+    @property
+    def needs_colour_conversion(self) -> bool:
+        """A palette, CMYK, packed bits and the like."""
+        plain = self.header.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and self.header.bitspersample == 8
+        return not plain and not self.is_deep and len(self.planes) == 1
+
+    @property
+    def palette(self) -> np.ndarray | None:
+        """[entries, 3] of bytes."""
+        return self.header.colormap.T >> 8 if self.header.photometric == PHOTOMETRIC.PALETTE else None
+
+    def stored(self) -> Bands:
+        """The stored values, not the way in which the file asks to be shown."""
+        values = self.series.asarray(key=self.planes)
+        if _has_trailing_bands(self.series):
+            return Bands(as_bands(values).values, values.shape[2])
+        # Planes and separate samples come before the rows, and interleaved samples after the columns.
+        values = values.reshape(-1, *self.header.shaped[2:]).transpose(1, 2, 0, 3).reshape(*self.size, -1)
+        alphas = np.count_nonzero(self.header.extrasamples)
+        is_rgb = self.header.photometric == PHOTOMETRIC.RGB and len(self.planes) == 1
+        return Bands(as_bands(values).values, 3 if is_rgb else values.shape[2] - int(alphas))
+
+    def measurements(self) -> Bands:
+        """The stored values, with NaN where a map says that it has no data."""
+        values, visible = self.stored()
+        if self.is_deep and "GDAL_NODATA" in self.header.tags:
+            values = np.where(values == self.header.nodata, np.float32("nan"), values)
+        return Bands(values, visible)
+
+
+@contextmanager
+def tiff_pages(path: Path) -> Iterator[list[TiffPage]]:
+    """Without thumbnails, and without a pyramid's smaller levels."""
+    with TiffFile(path) as file:
+        whole = [series for series in file.series if not (series.keyframe.is_reduced or series.keyframe.is_mask)]
+        yield [TiffPage(series, planes) for series in whole or file.series[:1] for planes in _planes_by_page(series)]
+
+
+def _planes_by_page(series: Any) -> list[list[int]]:
+    if _has_trailing_bands(series):
+        return [list(range(series.shape[0]))]
+    axes = series.axes[: series.axes.index(series.keyframe.axes[0])]
+    planes = np.arange(np.prod(series.shape[: len(axes)], dtype=int)).reshape(series.shape[: len(axes)])
+    planes = np.moveaxis(planes, axes.index("C"), -1) if "C" in axes else planes[..., None]
+    return planes.reshape(-1, planes.shape[-1]).tolist()
+
+
+def _has_trailing_bands(series: Any) -> bool:
+    """Unless it is told otherwise, tifffile writes an array [H, W, bands] as H planes of W × bands."""
+    return series.axes == "QYX" and series.shape[2] <= MAX_TRAILING_BANDS < min(series.shape[:2])
