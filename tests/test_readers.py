@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from pycocotools import mask as rle
 
+from tests.small import indexed
 from tests.written import read as read
 from wfil.data import decoding
 from wfil.errors import WfilError

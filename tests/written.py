@@ -102,7 +102,9 @@ def as_roboflow(names, scenes):
 
 
 def _layers(names, scenes, pattern):
-    return {
+    # In a path, a number might count objects rather than name a class.
+    listed = {"classes.txt": "\n".join(names)} if "007" in names and "task" not in pattern else {}
+    return listed | {
         pattern.format(stem=scene.stem, task=task, name=name): scene.mask(only=value)
         for task, scene in enumerate(scenes, 1)
         for value, name in enumerate(names, 1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wfil.data.images import Size
-from wfil.data.mask_files import COLOUR, distinct, grey_as_number, listed, read_mask
+from wfil.data.mask_files import BLACK, distinct, grey_as_number, listed, read_mask
 from wfil.data.source import BACKGROUND, SPLIT_NAMES, Entry, Source, require_size
 from wfil.errors import WfilError
 
@@ -36,7 +36,7 @@ def _readings(key: str) -> Iterator[tuple[str, str]]:
             yield "/".join(parts[:place] + parts[place + 1 :]), part
     for place in reversed(range(key.rfind("/") + 1, len(key) - 1)):
         if key[place] in "_-. ":
-            yield key[:place], key[place + 1 :]
+            yield key[:place], key[place + 1 :].removeprefix("mask_")
 
 
 def add_layers(source: Source, image: Path, split: str | None, layers: Sequence[Layer], soft: bool = False) -> None:
@@ -69,4 +69,4 @@ def _marked(path: Path, size: Size, soft: bool) -> np.ndarray:
             f"{path} holds {listed(values)}, but the mask of one class has one value beside 0. Export it without "
             "smoothing. If it holds several classes, give it the same name as its image."
         )
-    return codes & (COLOUR - 1) > 0
+    return (codes != 0) & (codes != BLACK)
