@@ -161,7 +161,7 @@ def as_cvat(names, scenes):
     for scene in scenes:
         text += f'<image name="{scene.stem}.png" height="{scene.size[0]}" width="{scene.size[1]}">'
         for patch in scene.patches:
-            points = ";".join(f"{x},{y}" for x, y in patch.corners(0.5))
+            points = ";".join(f"{x},{y}" for x, y in patch.corners())
             text += f'<polygon label={quoteattr(names[patch.value - 1])} points="{points}"/>'
         text += "</image>"
     return images(scenes) | {"annotations.xml": f"<annotations>{text}</annotations>"}
@@ -170,7 +170,7 @@ def as_cvat(names, scenes):
 def as_yolo(names, scenes):
     files = images(scenes) | {"classes.txt": "\n".join(names)}
     for scene in scenes:
-        rows = ([patch.value - 1, *(np.array(patch.corners(0.5)) / scene.size[::-1]).flat] for patch in scene.patches)
+        rows = ([patch.value - 1, *(np.array(patch.corners()) / scene.size[::-1]).flat] for patch in scene.patches)
         files[f"labels/{scene.stem}.txt"] = "\n".join(" ".join(map(str, row)) for row in rows)
     return files
 

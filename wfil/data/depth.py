@@ -125,9 +125,12 @@ def _as_bytes(values: np.ndarray, value_range: tuple[float, float], name: str) -
     scaled *= 255 / (high - low)
     shown = np.nan_to_num(scaled, copy=False).round().astype(np.uint8)
     if shown.max() == 0 or shown.min() == 255:
-        # A blank frame may lie just outside the range. Other units lie far from it, or fill none of it.
+        # A blank frame may lie just outside the range. Other units lie far from it, or run from 0 to 1.
         sample, span = _sample(values), high - low
-        if sample.size and np.ptp(sample) and (np.ptp(sample) < span / 255 or np.abs(sample - low).min() > 2 * span):
+        varies = sample.size and np.ptp(sample)
+        if varies and (
+            np.abs(sample - low).min() > 2 * span or (values.dtype.kind == "f" and sample.max() <= 1 < span)
+        ):
             raise WfilError(
                 f"{name} holds values of {sample.min():g} to {sample.max():g}, and would be blank in the range "
                 f"{low:g} to {high:g}. Convert it to the units of the other images, or give --value-range LOW HIGH."

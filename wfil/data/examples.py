@@ -58,6 +58,11 @@ class Example:
         """The same for all copies of one photo, exact or augmented, and for the pages of one stack."""
         return photo_name(Path(self.name)) if ".rf." in self.name else self.stack or self.fingerprint
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether most pixels have no label, as with scribbles and points."""
+        return self.areas.get(IGNORE, 0) > self.size[0] * self.size[1] / 2
+
     def relabelled(self, table: np.ndarray) -> Self:
         """`table` gives the new label for each old one. A box that loses its class is dropped."""
         areas: Counter[int] = Counter()

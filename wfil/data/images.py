@@ -26,7 +26,7 @@ from wfil.data.tiff import tiff_pages
 from wfil.errors import WfilError, may_pass
 from wfil.files import digest
 
-LARGE_FILE = 20e6  # Bytes.
+LARGE_FILE = 2e6  # Bytes.
 MEASURED_PAGES = 50
 
 Size = tuple[int, int]  # Height, width.

@@ -34,7 +34,7 @@ def settled(legend: Legend, masks: Iterable[set[int]], where: object) -> Meaning
     if found <= {0} and (not names or len(objects) == len(names)):
         return {0: "background"} | dict(enumerate(objects.values(), 1))
     if not names:
-        raise WfilError(f"The masks in {where} hold {_spelt(found)}, and nothing says what that means. {remedy(found)}")
+        raise unnamed_error(f"The masks in {where} hold {_spelt(found)}, and nothing says what that means.", found)
     if not found & {0, IGNORE} and found == {value + 1 for value in names} and len(names) > 1:
         return {value + 1: name for value, name in names.items()}
     if len(objects) == 1 and list(names) == ([0, 1] if starts_with_background else [0]):
@@ -66,7 +66,7 @@ def _one_class(name: str, found: set[int], mixed: bool, where: object) -> Meanin
         return {0: "background"} | dict.fromkeys(sorted(values) or [1], name)
     if 1 in values and len(values) < MANY_VALUES:  # 255 is unlabelled, and any other value is its file's fault.
         return {0: "background", 1: name}
-    raise WfilError(f"The masks in {where} hold {_spelt(found)}, but only '{name}' is named. {remedy(found, name)}")
+    raise unnamed_error(f"The masks in {where} hold {_spelt(found)}, but only '{name}' is named.", found, name)
 
 
 def _require_clear_start(legend: Legend, found: set[int], where: object) -> None:
@@ -104,24 +104,28 @@ def _spelt(found: set[int]) -> str:
     return f"the values {listed(found)}"
 
 
-def remedy(found: set[int], name: str = "NAME") -> str:
-    """How to name values that have no class, by what they look like."""
-    if any(code & COLOUR for code in found) and len(found - {0}) > 1:
-        smoothed = " If smoothing made some of them, export the masks without it." if len(found) > MANY_VALUES else ""
-        return f"Add a classes.txt with one line for each colour, such as 'rust:200,30,30'.{smoothed}"
+def unnamed_error(problem: str, found: set[int], name: str = "NAME") -> WfilError:
+    """With the way to name these values, by what they look like."""
     values = found - {0, IGNORE}
+    if len(found - {0}) == 1:
+        return WfilError(f"{problem} Name the class with --classes background,{name}, or in a classes.txt.")
+    if any(code & COLOUR for code in found):
+        return WfilError(
+            f"{problem} Add a classes.txt with one line for each colour, such as 'rust:200,30,30'. "
+            "If smoothed edges made some of them, export the masks without smoothing."
+        )
     if IGNORE in found and len(values) >= MANY_VALUES and len(values) < max(values) > 127:
-        return (
-            "Their edges look smoothed, as after resizing. Export them without smoothing, "
+        return WfilError(
+            f"{problem} Their edges look smoothed, as after resizing. Export them without smoothing, "
             f"or cut them halfway with --classes background:0-127,{name}:128-255."
         )
     if len(values) >= MANY_VALUES:
-        return (
-            f"If these are numbered objects of one class, merge them with --classes background,{name}:1- "
+        return WfilError(
+            f"{problem} If these are numbered objects of one class, merge them with --classes background,{name}:1- "
             "(1 and above). Otherwise name each value, in --classes or on the lines of a classes.txt."
         )
-    if len(found - {0}) == 1:
-        return f"Name the class with --classes background,{name}, or on two lines of a classes.txt."
-    example = ",".join(["background:0", *(f"NAME{value}:{value}" for value in sorted(values))])
-    white = " 255 is unlabelled, unless you name it too." if IGNORE in found else ""
-    return f"Name each value, as in --classes {example}, or in a classes.txt.{white}"
+    return WfilError(
+        f"{problem} Name each value in a classes.txt, or as in --classes background:0,"
+        f"{','.join(f'NAME{value}:{value}' for value in sorted(values))}. Unless you name it, 255 is ignored. "
+        f"If they are numbered objects of one class, give --classes background,{name}:1- instead."
+    )

@@ -77,10 +77,10 @@ class Classes:
         for name in names:
             self.label(name)
 
-    def label(self, name: str) -> int:
+    def label(self, name: str, where: object = "The data") -> int:
         given, name = name, normal(str(name)).strip()
         if given is None or not name or any(unicodedata.category(letter) == "Cc" for letter in name):
-            raise WfilError(f"A class is named {given!r}. Give it a name of one line, without control characters.")
+            raise WfilError(f"{where} names a class {given!r}. Give it one line, without control characters.")
         if (label := reserved(name)) is not None:
             return label
         if name not in self.names:

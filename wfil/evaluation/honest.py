@@ -7,15 +7,12 @@ import numpy as np
 from wfil.data.examples import Example, Examples, showing
 from wfil.data.lesson import require_no_twins
 from wfil.data.seen import was_seen
-from wfil.data.source import IGNORE
 from wfil.errors import WfilError
 from wfil.evaluation.score import Scores, score
 from wfil.model.predict import Predictor
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
 from wfil.training.run import MIN_TO_HOLD_OUT
-
-SPARSE = 0.5  # Labels that leave more of the pixels than this unlabelled are scribbles or points.
 
 
 def score_unseen(predictor: Predictor, examples: Examples, where: str) -> Scores:
@@ -28,7 +25,8 @@ def score_unseen(predictor: Predictor, examples: Examples, where: str) -> Scores
         )
     seen = model.seen()
     unseen = [example for example in track(images, "Looking for taught images") if not was_seen(example, seen)]
-    scores = score(predictor, replace(examples, labelled=unseen or images))
+    scored = replace(examples, labelled=unseen or images)
+    scores = score(predictor, scored)
     if not unseen:
         scores.remarks.append(
             f"The model was taught with all {len(images)} of these images, so the scores are too high. "
@@ -38,7 +36,7 @@ def score_unseen(predictor: Predictor, examples: Examples, where: str) -> Scores
         scores.remarks.append(f"Left out {len(images) - len(unseen)} images that the model was taught with.")
     if not model.knows_what_it_saw():
         scores.remarks.append("This older model cannot tell which images it was taught with. Those score too high.")
-    scores.remarks += _remarks_on_labels(model, replace(examples, labelled=unseen or images))
+    scores.remarks += _remarks_on_labels(model, scored)
     return scores
 
 
@@ -51,9 +49,8 @@ def _remarks_on_labels(model: Segmenter, examples: Examples) -> list[str]:
         remarks.append(f"The model does not know {', '.join(others)}, so that counts as background.")
     if any(example.boxes for example in images):
         remarks.append("Boxes are compared with the bounding boxes of the objects predicted in them.")
-    ignored = sum(example.areas.get(IGNORE, 0) for example in images) / sum(np.prod(each.size) for each in images)
-    if ignored > SPARSE:
-        remarks.append(f"Only {1 - ignored:.1%} of the pixels have a label, and the scores say nothing about the rest.")
+    if sparse := sum(example.is_sparse for example in images):
+        remarks.append(f"In {sparse} images most pixels have no label, and the scores say nothing about those.")
     return remarks
 
 

@@ -1,6 +1,6 @@
 """Masks and overlays as images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from io import BytesIO
@@ -36,15 +36,18 @@ def overlay(
     classes: Sequence[str],
     long_side: int | None = None,
     boxes: Sequence[Box] = (),
-    show_ignored: bool = False,
+    also: Mapping[int, str] | None = None,
 ) -> Image.Image:
-    """The image with its classes tinted and its boxes framed, and a legend below it. `long_side` makes it smaller."""
+    """The image with its classes tinted and its boxes framed, and a legend below it.
+
+    `long_side` makes it smaller. `also` names labels to tint that are no classes.
+    """
     # The inside of a box is not ignored: it holds the object.
     mask = Image.fromarray(filled(labels, [box._replace(label=BACKGROUND) for box in boxes]) if boxes else labels)
     if long_side and max(image.size) > long_side:
         size = (max(image.width * long_side // max(image.size), 1), max(image.height * long_side // max(image.size), 1))
         image, mask = image.resize(size, reducing_gap=2), mask.resize(size, Image.Resampling.NEAREST)
-    names = dict(enumerate(classes[1:], 1)) | ({IGNORE: "ignored"} if show_ignored else {})
+    names = dict(enumerate(classes[1:], 1)) | dict(also or {})
     tinted = [label for label, count in enumerate(mask.histogram()) if count and label in names]
     legend = _legend({label: names[label] for label in sorted({*tinted, *(box.label for box in boxes)})}, image.width)
     canvas = Image.new("RGB", (image.width, image.height + legend.height))
@@ -127,4 +130,10 @@ def overlay_sheet(dataset: Dataset) -> Image.Image:
 
 
 def _as_labelled(example: Example, classes: Sequence[str]) -> Image.Image:
-    return overlay(example.image(), example.labels(), classes, SHEET_SIDE, example.boxes, show_ignored=True)
+    labels, also = example.labels(), {IGNORE: "ignored"}
+    if example.is_sparse:
+        from scipy.ndimage import minimum_filter  # Slow to import, and needed only here.
+
+        # Scribbles and points are thickened, so that they outlast the shrinking.
+        labels, also = minimum_filter(labels, 3 * max(labels.shape) // SHEET_SIDE + 1), also | {BACKGROUND: classes[0]}
+    return overlay(example.image(), labels, classes, SHEET_SIDE, example.boxes, also)

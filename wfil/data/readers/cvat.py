@@ -52,7 +52,7 @@ def _images(path: Path, source: Source) -> list[Element]:
     if document.find("track") is not None:
         raise WfilError(f"{path} holds a video's tracks. Export it as 'CVAT for images', with the images.")
     for name in document.iterfind("meta//labels/label/name"):
-        source.classes.label(name.text or "")
+        source.classes.label(name.text or "", path)
     return document.findall("image")
 
 
@@ -60,7 +60,9 @@ def _shapes(image: Element, where: str, source: Source) -> list[Shape]:
     """From the lowest layer up. A tag is about the whole image, and marks no pixel."""
     try:
         elements = sorted(image, key=lambda element: int(element.get("z_order", 0)))
-        return [_shape(source.classes.label(item.attrib["label"]), item) for item in elements if item.tag != "tag"]
+        return [
+            _shape(source.classes.label(item.attrib["label"], where), item) for item in elements if item.tag != "tag"
+        ]
     except KeyError as error:
         raise WfilError(f"{where} has a shape without {error}. Export it again.") from None
     except (ValueError, OverflowError) as error:

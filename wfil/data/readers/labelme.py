@@ -38,7 +38,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
         try:
             content = read_json(path)
             if isinstance(content, dict) and "shapes" in content:
-                shapes = [_shape(source.classes.label(item["label"]), item) for item in content["shapes"]]
+                shapes = [_shape(source.classes.label(item["label"], path), item) for item in content["shapes"]]
                 size = (content.get("imageHeight", 0), content.get("imageWidth", 0))
                 documents.append(_Document(path, images.find(path, content, source), size, shapes))
         except WfilError as error:
@@ -91,7 +91,8 @@ def _shape(label: int, item: dict[str, Any]) -> Shape:
     try:
         match item.get("shape_type") or "polygon":
             case "polygon" | "oriented_rectangle" | "rotation":
-                return Shape(label, "polygon", as_points(points, 3))
+                # To LabelMe, a corner is a pixel, and belongs to the polygon.
+                return Shape(label, "polygon", np.floor(as_points(points, 3)) + 0.5)
             case "rectangle":  # LabelMe counts the pixels of both corners in.
                 corners = np.floor(as_points(points, 2))
                 return Shape(label, "box", np.array([corners.min(axis=0), corners.max(axis=0) + 1]))

@@ -12,7 +12,7 @@ import numpy as np
 from wfil.data.images import Size
 from wfil.data.legend import Legend
 from wfil.data.mask_files import BLACK, COLOUR, WHITE, distinct, grey_as_number, listed, read_mask
-from wfil.data.mask_values import remedy, settled
+from wfil.data.mask_values import settled, unnamed_error
 from wfil.data.source import BACKGROUND, IGNORE, Entry, Source, require_size
 from wfil.errors import WfilError
 
@@ -27,7 +27,7 @@ def add_pairs(source: Source, pairs: Sequence[Pair], legend: Legend, root: Path)
     if not pairs:
         return
     meanings = settled(legend, (_codes(pair.mask) for pair in pairs), root)
-    labels = {code: source.classes.label(name) for code, name in meanings.items()}
+    labels = {code: source.classes.label(name, legend.origin) for code, name in meanings.items()}
     source.meanings += _in_words(labels, source.classes.names)
     draw = partial(_draw, labels=labels, stated=legend.stated)
     source.entries += [Entry(image, split, partial(draw, mask), mask) for image, mask, split in pairs]
@@ -63,16 +63,14 @@ def _draw(mask: Path, size: Size, labels: dict[int, int], stated: bool) -> np.nd
         )
     known = {BLACK: BACKGROUND} | _with_defaults(labels)
     if unknown := set(meant) - known.keys():
-        raise WfilError(f"{mask} holds {listed(unknown)}, which no class has. {_remedy(set(meant), unknown)}")
+        if len(unknown) > 3:
+            raise unnamed_error(f"{mask} holds {listed(unknown)}, which no class has.", set(meant))
+        raise WfilError(f"{mask} holds {listed(unknown)}, which no class has. Name the class, or correct the mask.")
     if codes.dtype == np.uint8:
         table = np.zeros(256, np.uint8)
         table[present] = [known[code] for code in meant]
         return table[codes]
     return np.array([known[code] for code in meant], np.uint8)[np.searchsorted(present, codes)]
-
-
-def _remedy(found: set[int], unknown: set[int]) -> str:
-    return remedy(found) if len(unknown) > 3 else "Name the class, or correct the mask."
 
 
 def _meanings(present: list[int], palette: np.ndarray | None, labels: dict[int, int]) -> list[int]:

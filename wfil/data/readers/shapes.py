@@ -99,7 +99,9 @@ def drawn(shapes: Sequence[Shape], size: Size, where: Path | str, scribbles: boo
 
 def _paint(canvas: Image.Image, shape: Shape, width: int) -> None:
     pen = ImageDraw.Draw(canvas)
-    pixels = [(int(x), int(y)) for x, y in np.floor(shape.points)]
+    # A corner on the border between two pixels belongs to the inner one.
+    inward = 0.01 * np.sign(shape.points.mean(axis=0) - shape.points)
+    pixels = [(int(x), int(y)) for x, y in np.floor(shape.points + inward)]
     match shape.kind:
         case "polygon":
             pen.polygon(pixels, fill=shape.label)

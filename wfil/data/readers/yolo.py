@@ -47,7 +47,7 @@ def read(root: Path, files: list[Path], names: Sequence[str]) -> Source | None:
         if settings and not names
         else _names_in_list(root, files, names, source)
     )
-    labels = {number: source.classes.label(name) for number, name in named.items()}
+    labels = {number: source.classes.label(name, (source.legends or [root])[0]) for number, name in named.items()}
     images, rows = by_key(pictures, key, source), by_key(texts, key, source)
     splits = _listed_splits(settings, settings_file, list(images.values()), source)
     if has_confidence := _end_in_confidence(texts):
@@ -103,7 +103,8 @@ def _names_in_list(root: Path, files: list[Path], names: Sequence[str], source: 
         lists = [file for file in files if file.name.lower() == "classes.txt" or file.suffix.lower() == ".names"]
         if not lists:
             raise WfilError(f"{root} holds YOLO labels, but no names. Add a data.yaml with names: [crack, rust]")
-        names = read_lines(lists[0])
+        if not (names := read_lines(lists[0])):
+            raise WfilError(f"{lists[0]} names no class. Write one on each line.")
         if other := next((file for file in lists if read_lines(file) != names), None):
             raise WfilError(f"{lists[0]} and {other} give different names. Keep one of them.")
         source.legends += lists
@@ -136,7 +137,9 @@ def _images_at(place: str, settings_file: Path, images: list[Path], source: Sour
     if found and found.is_file():
         source.legends.append(found)
         finder = ImageFinder(images)
-        for line in read_lines(found):
+        if not (lines := read_lines(found)):
+            source.notes.append(f"{found.name} lists no image.")
+        for line in lines:
             try:
                 yield finder.find(line, found)
             except WfilError as error:
