@@ -41,6 +41,8 @@ def white_then_black():
 CLEAN = {
     "counted from one": folders(LABELS + 1),
     "LabelMe's list": folders(names="__ignore__\n_background_\ncrack\nrust"),
+    "one line": folders(names="background, crack, rust"),
+    "unused alpha": folders(np.dstack([LABELS, 0 * LABELS])),
     "comments": folders(names="# my classes\n" + NAMES),
     "numbered lines": folders(LABELS * 5, names="0: background\n5: crack\n10: rust"),
     "stated values": folders(np.uint8([0, 128, 255])[LABELS], names="background\ncrack:128\nrust:255"),
@@ -98,6 +100,7 @@ REFUSED = {
     "numbered objects": (folders(NUMBERED, names=None), "numbered objects.*NAME:1-"),
     "palette": (folders(white_then_black(), names="crack"), "either may be the object"),
     "fractions": (folders(tiff(CRACK * np.float32(0.7))), "fractions"),
+    "cut TIFF": (folders(image=b"II*\0abc"), "a.png is damaged"),
     "other format": ({"images/a.dcm": b"", "masks/a.png": LABELS, "classes.txt": NAMES}, "a.dcm is in a format"),
     "repeated id": (coco_with("images", 1, id=0), "a.png and .*b.png share the id 0"),
     "repeated image": (coco_with("images", 1, file_name="a.png"), "labelled 2 times"),

@@ -51,7 +51,7 @@ def shell(wheel, tmp_path):
 def test_the_tutorial_works(shell, tmp_path, default_encoder):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text(), re.DOTALL)
     output = shell("\n".join(code if kind == "sh" else f"python <<'END'\n{code}END" for kind, code in blocks))
-    assert float(re.search(r"Mean: (\S+)", output)[1]) > 30
+    assert float(re.search(r"Mean: (\S+)", output)[1]) > 20  # Without background.
     assert len(wfil.load(tmp_path / "third.safetensors").classes) == 5
 
 

@@ -93,4 +93,4 @@ def test_one_changed_id_name_path_or_value_never_gives_other_labels_without_a_wo
             refusals += 1
         else:
             assert names_of_pixels(dataset) == as_written(names, scenes) or "lost" in str(dataset.notes), seed
-    assert refusals or writer.__name__ == "as_labelme"
+    assert refusals

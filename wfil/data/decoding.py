@@ -1,6 +1,7 @@
 """Opening an image file of any format, with the true cause when that fails."""
 
 import base64
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -15,6 +16,18 @@ from wfil.errors import WfilError
 from wfil.files import read_json
 
 MAX_PIXELS = 250_000_000
+# Decoders share no error type: they raise whatever a damaged header leads them to.
+DECODING_ERRORS = (
+    OSError,
+    EOFError,
+    SyntaxError,
+    ValueError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    RuntimeError,
+    struct.error,
+)
 
 
 def allow_large_images(pixels: int | None = MAX_PIXELS) -> None:
@@ -62,7 +75,7 @@ def decoding(path: Path) -> Iterator[None]:
     except Image.DecompressionBombError as error:
         require_few_pixels(path, 2 * (Image.MAX_IMAGE_PIXELS or 0) + 1)
         raise WfilError(f"{path}: {error} If you trust it, set PIL.Image.MAX_IMAGE_PIXELS = {MAX_PIXELS}.") from None
-    except (OSError, SyntaxError, ValueError, RuntimeError, EOFError, LookupError) as error:
+    except DECODING_ERRORS as error:
         cause = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
         raise WfilError(f"{path} is damaged, or is not an image{cause}. Replace or remove it.") from None
 

@@ -22,7 +22,7 @@ from wfil.data.decoding import allow_large_images
 from wfil.data.depth import AS_FOUND, Depth
 from wfil.data.examples import label_areas, photo_name
 from wfil.data.images import Page, measured_on, pages_of
-from wfil.data.source import Box, Drawing, Entry, Source
+from wfil.data.source import BACKGROUND, IGNORE, Box, Drawing, Entry, Source
 from wfil.errors import WfilError, bullets, may_pass
 from wfil.files import replacing
 from wfil.progress import track
@@ -165,6 +165,8 @@ def _describe(index: sqlite3.Connection, source: Source, skipped: list[str], dep
     # Copies among the training images must not straddle the tuning split either.
     index.execute("UPDATE images SET tuning = 1 WHERE fingerprint IN (SELECT fingerprint FROM images WHERE tuning)")
     notes = list(dict.fromkeys(source.notes))
+    if not index.execute("SELECT 1 FROM areas WHERE label NOT IN (?, ?)", (BACKGROUND, IGNORE)).fetchone():
+        notes.append("All masks are empty.")
     if copies:
         notes.append(f"{copies} training images are copies of validation images, so experiments do not train on them.")
     about = {

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from wfil.data.mask_files import COLOUR, packed
-from wfil.data.source import IGNORE, Source
+from wfil.data.source import IGNORE, Source, reserved
 from wfil.errors import WfilError
 from wfil.files import from_cell, read_lines, read_text
 
@@ -80,6 +80,8 @@ def read_legend(path: Path) -> Legend:
 
 def _read_list(path: Path) -> Legend:
     lines = read_lines(path)
+    if len(lines) == 1 and reserved(lines[0].split(",")[0]) is not None:  # As it would be typed after --classes.
+        lines = [name.strip() for name in lines[0].split(",")]
     # Every line takes a value, so a stray one would shift all that follow.
     coloured = any(map(COLOUR_LINE.fullmatch, lines)) or path.name.lower() == "labelmap.txt"
     if coloured:

@@ -64,6 +64,8 @@ def _codes(values: np.ndarray, path: Path) -> np.ndarray:
     if values.shape[2] in (2, 4):
         values, alpha = values[..., :-1], values[..., -1:]
         painted = alpha > alpha.max() / 2  # A brush's soft edge is cut halfway.
+        if not painted.any() and np.ptp(values, axis=(0, 1)).any():  # Some tools leave alpha at zero.
+            painted = ~painted
         if not painted.all() and not (values * painted).any():  # Black paint on a transparent layer.
             return painted[..., 0] * np.uint8(255)
         values = values * painted

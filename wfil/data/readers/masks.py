@@ -65,7 +65,10 @@ def _draw(mask: Path, size: Size, labels: dict[int, int], stated: bool) -> np.nd
     if unknown := set(meant) - known.keys():
         if len(unknown) > 3:
             raise unnamed_error(f"{mask} holds {listed(unknown)}, which no class has.", set(meant))
-        raise WfilError(f"{mask} holds {listed(unknown)}, which no class has. Name the class, or correct the mask.")
+        raise WfilError(
+            f"{mask} holds {listed(unknown)}, which no class has. Correct the mask, or give each class its value or "
+            "colour in the list of classes, as in 'rust:128' or 'rust:200,30,30'."
+        )
     if codes.dtype == np.uint8:
         table = np.zeros(256, np.uint8)
         table[present] = [known[code] for code in meant]
