@@ -88,7 +88,6 @@ def test_a_lesson_takes_empty_masks_and_shown_classes_at_their_word():
     assert [example.fully_labelled for example in moss.labelled] == [False, True]
 
 
-@pytest.mark.xfail(strict=True, reason="The learner fills in known classes even where Example.fully_labelled is set.")
 def test_empty_masks_correct_the_model_beside_a_new_class(taught):
     moss, classes = scene(5, [MOSS]), ["background", MOSS]
     alone, corrected = (taught.learn(pairs, classes=classes) for pairs in ([moss], [moss, look_alike()]))

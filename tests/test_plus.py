@@ -76,7 +76,9 @@ def test_a_class_that_hid_in_the_bank_is_won_back(host):
     head.base_classifier[:, :32] = 10 * torch.stack([ground, steel])
     head.base_classifier[host, :32] += 10 * rust
     support = Regions(*map(torch.cat, zip(cloud(ground, 0, 5), cloud(steel, 1, 5), cloud(rust, 2, 5), strict=True)))
-    teach(head, [Shown(Example.in_memory("", Image.new("RGB", (3, 1)), np.uint8([[0, 1, 2]])), support)], 3, [2])
+    teach(
+        head, [Shown(Example.in_memory("", Image.new("RGB", (3, 1)), np.uint8([[0, 1, 2]])), support)], 3, [2], range(3)
+    )
     for label, direction in enumerate((ground, steel, rust)):
         assert (head.classify(None, cloud(direction, label).direction).argmax(dim=1) == label).float().mean() > 0.9
 

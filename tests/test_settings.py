@@ -34,6 +34,7 @@ def test_overrides_arrive_as_text_and_are_cast():
         ({"rank_threshold": 7}, "rank_threshold is 7: .*less than or equal to 1"),
         ({"decoder": "heavy"}, "decoder is 'heavy': .*'pyramid' or 'light'"),
         ({"methods": ["wfil"]}, "methods.*choose from .*POP, IL"),
+        ({"experiments": {"mine": {"classes": ["a"], "novel": ["a"]}}}, "but no root"),
         ({"folds": [4]}, "folds: there are 4"),
         ({"seeds": [1, 1]}, "seeds.*none twice"),
         ({"base_batch": 1}, "base_batch is 1"),

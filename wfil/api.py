@@ -24,7 +24,9 @@ from wfil.learners import interface
 from wfil.learners.registry import DEFAULT_METHOD, find_method
 from wfil.model.cache import Encoded
 from wfil.model.compute import Compute
+from wfil.model.edit import edited
 from wfil.model.encoders import create_encoder
+from wfil.model.fitting import Scale, fitted
 from wfil.model.predict import Predictor
 from wfil.model.scale import MAX_WORKING_SIZE, choose_working_size
 from wfil.model.segmenter import Segmenter
@@ -47,6 +49,11 @@ class ImageOptions(TypedDict, total=False):
     """One to three, counted from 1. The default is the model's."""
     value_range: Sequence[float] | None
     """The values that are black and white, in images of more than 8 bits. The default is the model's, or measured."""
+
+
+class ViewOptions(ImageOptions, total=False):
+    scale: Scale
+    """What an image unlike the examples in size has in common with them: the "scene", or the size of its "pixels"."""
 
 
 class DataOptions(ImageOptions, total=False):
@@ -75,7 +82,7 @@ class _ClassNames(list[str]):
     """A copy of a model's names, which must not pass for a way to rename its classes."""
 
     def __setitem__(self, place: Any, name: Any) -> NoReturn:
-        raise TypeError("A model never changes. To rename a class, make a new model with `wfil edit --rename OLD=NEW`.")
+        raise TypeError("A model never changes. To rename a class, make a new one with edit(rename={OLD: NEW}).")
 
 
 class Model:
@@ -100,34 +107,42 @@ class Model:
         with _lesson(self.classes, self._segmenter.depth, examples, options) as lesson:
             return _taught(self._segmenter, lesson, options)
 
-    def predict(self, image: Picture, *, min_confidence: float = 0, **options: Unpack[ImageOptions]) -> np.ndarray:
+    def predict(self, image: Picture, *, min_confidence: float = 0, **options: Unpack[ViewOptions]) -> np.ndarray:
         """Labels [height, width], as places in `classes`. Pixels less certain than `min_confidence` are 255.
 
         A file of several pages gives [pages, height, width].
         """
         least = _share(min_confidence)
-        return _stacked([self._predictor.labels(page, least) for page in self._pages(image, options)])
+        return _stacked([self._predictor.labels(page, least, size) for page, size in self._pages(image, options)])
 
-    def probabilities(self, image: Picture, **options: Unpack[ImageOptions]) -> np.ndarray:
+    def probabilities(self, image: Picture, **options: Unpack[ViewOptions]) -> np.ndarray:
         """[classes, height, width], which sum to 1 at each pixel. A file of several pages gives one for each."""
-        return _stacked([self._predictor.probabilities(page) for page in self._pages(image, options)])
+        return _stacked([self._predictor.probabilities(page, size) for page, size in self._pages(image, options)])
 
-    def _pages(self, image: Picture, options: ImageOptions) -> Iterator[Example]:
-        _require_known(options, ImageOptions)
-        return map(Example.unlabelled, as_images(image, _chosen(self._segmenter.depth, options)))
+    def _pages(self, image: Picture, options: ViewOptions) -> Iterator[tuple[Example, int]]:
+        """Each with its working size."""
+        _require_known(options, ViewOptions)
+        for page in map(Example.unlabelled, as_images(image, _chosen(self._segmenter.depth, options))):
+            if (seen_as := fitted(self._predictor, page, options.get("scale", "auto"))).by_evidence:
+                log.info(f"The image is {seen_as.in_words()}.")
+            yield page, seen_as.working_size
 
-    def score(self, data: Labelled, **options: Unpack[DataOptions]) -> Scores:
+    def score(self, data: Labelled, *, scale: Scale = "auto", **options: Unpack[DataOptions]) -> Scores:
         """On a folder's validation split if it has one, and otherwise on all images. Taught images are left out."""
         _require_known(options, DataOptions)
         with _labelled(data, self._segmenter.depth, options, scoring=True) as (where, examples):
-            return score_unseen(self._predictor, examples, where)
+            return score_unseen(self._predictor, examples, where, scale)
 
-    def evaluate(self, data: Labelled, **options: Unpack[DataOptions]) -> dict[str, float]:
+    def evaluate(self, data: Labelled, *, scale: Scale = "auto", **options: Unpack[DataOptions]) -> dict[str, float]:
         """Each class's IoU in percent. `score` gives more."""
-        scores = self.score(data, **options)
+        scores = self.score(data, scale=scale, **options)
         for remark in scores.remarks:
             log.warning(remark)
         return scores.iou()
+
+    def edit(self, *, rename: Mapping[str, str] | None = None, remove: Sequence[str] = ()) -> "Model":
+        """A new model. Classes that get the same name are merged, and removed ones become background."""
+        return Model(edited(self._segmenter, rename or {}, _names(remove)))
 
     def save(self, path: PathLike) -> None:
         """Writes one self-contained file. It refuses to overwrite."""
@@ -167,15 +182,17 @@ def predict(
     *,
     min_confidence: float = 0,
     progress: Progress | None = None,
-    **options: Unpack[ImageOptions],
+    **options: Unpack[ViewOptions],
 ) -> list[str]:
     """Writes masks, overlays and a table of areas for files and folders. Returns a message for each unreadable file."""
-    _require_known(options, ImageOptions)
+    _require_known(options, ViewOptions)
     predictor = (model if isinstance(model, Model) else load(model))._predictor
     depth = _chosen(predictor.model.depth, options)
     paths = [Path(images)] if isinstance(images, str | os.PathLike) else [Path(path) for path in images]
     with reporting(progress):
-        return predict_files(predictor, paths, Path(output), depth, _share(min_confidence))
+        return predict_files(
+            predictor, paths, Path(output), depth, _share(min_confidence), options.get("scale", "auto")
+        )
 
 
 @contextmanager

@@ -15,6 +15,7 @@ COMMANDS = [
     models.learn,
     models.predict,
     models.evaluate,
+    models.edit,
     models.info,
     models.export,
     workflow.init,

@@ -7,10 +7,19 @@ from typing import Any
 
 import click
 
-from wfil.cli.common import FILE, FOLDER, PATH, data_options, image_options, names, rename_option, show
+from wfil.cli.common import FILE, FOLDER, PATH, data_options, image_options, names, rename_option, renaming, show
 from wfil.errors import WfilError, bullets
 from wfil.files import require_new, write_csv
 from wfil.startup import tuned_start
+
+scale_option = click.option(
+    "--scale",
+    type=click.Choice(["auto", "scene", "pixels"]),
+    default="auto",
+    show_default=True,
+    help="For images unlike the examples in size. scene: they show the same at another resolution. "
+    "pixels: they have the examples' pixel size, as a mosaic does. auto: each image decides.",
+)
 
 
 @click.command()
@@ -58,6 +67,7 @@ def learn(
 @click.argument("images", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="A new or empty folder.")
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, help="Label less certain pixels 255.")
+@scale_option
 @image_options
 def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Write a mask and an overlay for each image, and a table of areas.
@@ -77,6 +87,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any)
 @click.argument("model", type=FILE)
 @click.argument("data", type=FOLDER)
 @click.option("--csv", "table", type=PATH, help="A new file for each image's scores, the worst first.")
+@scale_option
 @data_options
 @rename_option
 @image_options
@@ -109,6 +120,24 @@ def evaluate(model: Path, data: Path, table: Path | None, **options: Any) -> Non
 
 @click.command()
 @click.argument("model", type=FILE)
+@click.option("-o", "--output", type=PATH, required=True, help="The new model file. It must not exist yet.")
+@click.option("--rename", multiple=True, callback=renaming, metavar="OLD=NEW", help="If NEW is a class, they merge.")
+@click.option("--remove", multiple=True, metavar="NAME", help="Its pixels become background.")
+def edit(model: Path, output: Path, rename: dict[str, str], remove: tuple[str, ...]) -> None:
+    """Rename, merge or remove a model's classes, and save a new model."""
+    if not rename and not remove:
+        raise click.UsageError("Say what to change, with --rename OLD=NEW or --remove NAME.")
+    require_new(output)
+    with tuned_start():
+        from wfil import api
+
+    edited = api.load(model).edit(rename=rename, remove=remove)
+    edited.save(output)
+    click.echo(f"Saved {output}. It knows: {', '.join(edited.classes[1:])}")
+
+
+@click.command()
+@click.argument("model", type=FILE)
 def info(model: Path) -> None:
     """Show a model's classes, encoder and working scale, and how each class was learnt."""
     with tuned_start():
@@ -117,6 +146,8 @@ def info(model: Path) -> None:
     loaded = load_model(model)
     tiled = f", in tiles of {loaded.network.image_size}" if loaded.working_size > loaded.network.image_size else ""
     click.echo(f"Encoder: {loaded.network.encoder}\nWorking size: {loaded.working_size} pixels on the long side{tiled}")
+    if sides := [side for lesson in loaded.lessons for side in lesson.sides]:
+        click.echo(f"Examples: {min(sides)} to {max(sides)} pixels on the long side")
     for words in loaded.depth.in_words():
         click.echo(words)
     histories = {

@@ -98,6 +98,11 @@ class Examples:
     depth: Depth = field(default_factory=Depth)
     """How the images were brought to three bytes. A model keeps it, to see later images in the same way."""
 
+    def sides(self) -> list[int]:
+        """The least, the median and the greatest long side of the labelled images."""
+        sides = sorted(max(example.size) for example in self.labelled)
+        return [sides[0], sides[len(sides) // 2], sides[-1]] if sides else []
+
     def counts(self) -> dict[str, int]:
         """How many images show each taught class."""
         distinct = {example.name: example for example in self.labelled}.values()

@@ -9,13 +9,14 @@ from wfil.data.lesson import require_no_twins
 from wfil.data.seen import was_seen
 from wfil.errors import WfilError
 from wfil.evaluation.score import Scores, score
+from wfil.model.fitting import Scale
 from wfil.model.predict import Predictor
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
 from wfil.training.run import MIN_TO_HOLD_OUT
 
 
-def score_unseen(predictor: Predictor, examples: Examples, where: str) -> Scores:
+def score_unseen(predictor: Predictor, examples: Examples, where: str, scale: Scale) -> Scores:
     model, images = predictor.model, examples.labelled
     require_no_twins(model.classes, [name for name in examples.classes if name not in model.classes], where)
     if not set(model.classes[1:]) & set(examples.classes):
@@ -26,7 +27,7 @@ def score_unseen(predictor: Predictor, examples: Examples, where: str) -> Scores
     seen = model.seen()
     unseen = [example for example in track(images, "Looking for taught images") if not was_seen(example, seen)]
     scored = replace(examples, labelled=unseen or images)
-    scores = score(predictor, scored)
+    scores = score(predictor, scored, scale)
     if not unseen:
         scores.remarks.append(
             f"The model was taught with all {len(images)} of these images, so the scores are too high. "

@@ -8,6 +8,7 @@ from wfil.data.boxes import filled, largest_first
 from wfil.data.examples import Example, Examples, relabelling
 from wfil.data.source import BACKGROUND, IGNORE, Box
 from wfil.evaluation.metrics import Counts, class_counts, class_iou, confusion_matrix
+from wfil.model.fitting import Scale, fitted
 from wfil.model.parallel import side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import track
@@ -90,13 +91,17 @@ def _as_boxes(predicted: np.ndarray, boxed: np.ndarray, boxes: tuple[Box, ...]) 
     return grown
 
 
-def score(predictor: Predictor, examples: Examples) -> Scores:
+def score(predictor: Predictor, examples: Examples, scale: Scale = "auto") -> Scores:
     """Scores the classes that both the model and the examples know."""
     known, images = predictor.model.classes, examples.labelled
     scores = Scores([name for name in known if name in examples.classes], examples.classes, known)
     largest = max((height * width for height, width in (example.size for example in images)), default=1)
     at_once = min(len(images), int(MAX_PIXELS_AT_ONCE / largest))
-    confusions = side_by_side(lambda example: scores.compare(example, predictor.labels(example)), images, at_once)
+
+    def compare(example: Example) -> np.ndarray:
+        return scores.compare(example, predictor.labels(example, 0, fitted(predictor, example, scale).working_size))
+
+    confusions = side_by_side(compare, images, at_once)
     for confusion, example in zip(track(confusions, "Scoring", len(images)), images, strict=True):
         scores.add(example, confusion)
     return scores

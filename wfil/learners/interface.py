@@ -11,6 +11,7 @@ from typing import Any
 from wfil.data.examples import Examples
 from wfil.data.seen import digests, file_digests
 from wfil.learners.registry import DEFAULT_METHOD, find_learner, find_method
+from wfil.model.edit import EditedHead
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
@@ -29,7 +30,7 @@ def train_base(start: Segmenter, examples: Examples, learner: str, settings: Map
     declared = find_learner(learner)
     head = declared.module("base").train_base(start, examples, run, settings_from(declared.base_settings, settings))
     model = start.with_head(head, examples.classes)
-    model.lessons = [Lesson("base", examples.counts(), seen=file_digests(examples.labelled))]
+    model.lessons = [Lesson("base", examples.counts(), seen=file_digests(examples.labelled), sides=examples.sides())]
     model.depth = examples.depth
     return model
 
@@ -47,7 +48,7 @@ def learn(
     run = replace(run, cache=run.cache.up_to(model.encoder.first_of_last(own.changed_blocks())))
     learnt = learner.module("lesson").learn(model, examples, run, own, **declared.switches)
     seen = sorted({digest for example in examples.labelled for digest in digests(example)})
-    lesson = Lesson(method, examples.counts(), learnt.layers, seen)
+    lesson = Lesson(method, examples.counts(), learnt.layers, seen, examples.sides())
     return Update(examples.classes, lesson, learnt.head, learnt.factors)
 
 
@@ -59,7 +60,8 @@ def load_model(path: Path, updates: Sequence[Path] = ()) -> Segmenter:
 
 
 def head_of(learner: str) -> type[Head]:
-    if not learner:
-        return Head
+    for own in (Head, EditedHead):
+        if learner == own.learner:
+            return own
     defined = vars(find_learner(learner).module("head")).values()
     return next(kind for kind in defined if isinstance(kind, type) and getattr(kind, "learner", None) == learner)

@@ -37,10 +37,6 @@ class EditedHead(Head):
         scores, frame = self.below.predict(encoder, inputs)
         return self._summed(self.below.probabilities(scores)), frame
 
-    def familiarity(self, features: Tensor) -> float:
-        assert self.below
-        return self.below.familiarity(features)
-
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores
 

@@ -72,7 +72,9 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
     for node in proto.graph.node:  # The exporter notes stack traces, with this computer's paths.
         del node.metadata_props[:]
     working_size = round(model.working_size * max(graph.size) / max(graph.frame.content))
-    onnx.helper.set_model_props(proto, {"classes": json.dumps(model.classes), "working_size": str(working_size)})
+    facts = {"classes": model.classes, "working_size": working_size}
+    facts |= {"value_range": model.depth.value_range, "bands": model.depth.bands}
+    onnx.helper.set_model_props(proto, {name: json.dumps(value) for name, value in facts.items()})
     content = proto.SerializeToString()
     found = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"]).run(None, {"image": image})[1]
     if not np.abs(found - expected).sum(axis=0).mean() < TOLERANCE:

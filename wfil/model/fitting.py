@@ -11,6 +11,7 @@ import torch
 from wfil.data.examples import Example
 from wfil.errors import WfilError
 from wfil.model.predict import Predictor
+from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tiles
 
 Scale = Literal["auto", "scene", "pixels"]
@@ -25,21 +26,28 @@ class Fitted(NamedTuple):
     working_size: int
     by_evidence: bool = False
 
+    def in_words(self) -> str:
+        kind = "a scene like theirs at another resolution" if self.scale == "scene" else "a view with their pixel size"
+        return f"unlike the examples in size, and taken for {kind} (scale '{self.scale}')"
+
+
+def require_scale(model: Segmenter, scale: str) -> None:
+    if scale not in get_args(Scale):
+        raise WfilError(f"The scale is '{scale}'. Choose from {', '.join(get_args(Scale))}.")
+    if scale == "pixels" and not any(lesson.sides for lesson in model.lessons):
+        raise WfilError("This older model does not know how large its examples were. Teach it again for that scale.")
+
 
 def fitted(predictor: Predictor, example: Example, scale: Scale = "auto") -> Fitted:
     model, side = predictor.model, max(example.size)
-    if scale not in get_args(Scale):
-        raise WfilError(f"The scale is '{scale}'. Choose from {', '.join(get_args(Scale))}.")
-    sides = [side for lesson in model.lessons for side in lesson.sides]
-    scene = Fitted("scene", model.working_size)
-    if scale == "pixels" and not sides:
-        raise WfilError("This model does not know how large its examples were. Teach it again to use that scale.")
+    require_scale(model, scale)
+    sides, scene = [side for lesson in model.lessons for side in lesson.sides], Fitted("scene", model.working_size)
     if scale == "scene" or not sides:
         return scene
     pixels = Fitted("pixels", max(round(model.working_size * side / median(sides)), MIN_WORKING_SIZE))
     if scale == "pixels":
         return pixels
-    if min(sides) / LIKE_THE_EXAMPLES <= side <= max(sides) * LIKE_THE_EXAMPLES:
+    if min(sides) / LIKE_THE_EXAMPLES <= side <= max(sides) * LIKE_THE_EXAMPLES or not model.head.judges_scale:
         return scene
     best = max(scene, pixels, key=lambda option: _familiarity(predictor, example, option.working_size))
     return best._replace(by_evidence=True)

@@ -55,9 +55,14 @@ class Head(nn.Module):
         """The largest size at which it reads this frame's pixels."""
         return self.below.closest_look(encoder, frame) if self.below else frame.content
 
+    @property
+    def judges_scale(self) -> bool:
+        return bool(self.below and self.below.judges_scale)
+
     def familiarity(self, features: Tensor) -> float:
-        """How like its examples one tile's features [D, h, w] are. A head that cannot tell says the same of all."""
-        return 0
+        """How like its examples one tile's features [D, h, w] are. Asked only of a head that `judges_scale`."""
+        assert self.below
+        return self.below.familiarity(features)
 
     def sharpen(self, scores: Tensor, inputs: Inputs) -> Tensor:
         """The same scores, perhaps on a finer grid."""

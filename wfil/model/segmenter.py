@@ -26,6 +26,8 @@ class Lesson:
     """For each adapted layer: its name, rank (r), rank_change (Δr) and scale (δ)."""
     seen: list[str] | None = None
     """Digests of the labelled images, so that no score comes from them unawares. Format 1 has none."""
+    sides: list[int] = field(default_factory=list)
+    """The least, the median and the greatest long side of those images, in pixels. Format 1 has none."""
 
 
 class Segmenter(nn.Module):
@@ -69,7 +71,7 @@ class Segmenter(nn.Module):
         return Inputs(values, 0, frame, values)
 
     def features(self, inputs: Inputs) -> Tensor:
-        return self.encoder.as_grid(self.encoder(inputs.values, start=inputs.depth), inputs.frame.padded)
+        return self.encoder.features(inputs.values, inputs.depth, inputs.frame.padded)
 
     def forward(self, inputs: Inputs) -> Tensor:
         """Scores on a grid: [B, classes, h, w]."""

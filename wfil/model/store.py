@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from wfil.data.depth import Depth
 from wfil.errors import WfilError
 from wfil.model.encoders import rebuild_encoder
 from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
-from wfil.model.tensors import assign, load_tensors, save_tensors
+from wfil.model.tensors import assign, load_tensors, prefixed, save_tensors
 from wfil.settings import Network
 
 FORMAT = 2
@@ -42,23 +43,31 @@ def read_model(path: Path, head_of: HeadOf) -> Segmenter:
     about = _in_current_format(about, path)
     network = Network(**about["network"])
     encoder = rebuild_encoder(network.encoder, about["encoder"])
-    model = Segmenter(network, encoder, empty_head(about["head"], encoder.width, network, head_of), about["classes"])
-    if odd := tensors.keys() ^ model.state_dict().keys():
-        raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {REMEDY}")
-    assign(model, tensors)
+    _restore(encoder, prefixed(tensors, "encoder."), path)
+    head = restored_head(about["head"], prefixed(tensors, "head."), encoder.width, network, head_of, path)
+    model = Segmenter(network, encoder, head, about["classes"])
     model.working_size = about["working_size"]
     model.depth = Depth.from_json(about["depth"])
     model.lessons = [Lesson(**lesson) for lesson in about["lessons"]]
     return model.eval()
 
 
-def empty_head(kinds: list[str], encoder_width: int, network: Network, head_of: HeadOf) -> Head:
-    """Ready for its saved tensors."""
-    with torch.device("meta"):
+def restored_head(
+    kinds: list[str], tensors: dict[str, Tensor], encoder_width: int, network: Network, head_of: HeadOf, path: Path
+) -> Head:
+    with torch.device("meta"):  # Skips the random initialisation.
         head = head_of(kinds[0])(encoder_width, network, 0)
+    own = {name: tensor for name, tensor in tensors.items() if not name.startswith("below.")}
+    _restore(head, head.make_room(own), path)
     if kinds[1:]:
-        head.below = empty_head(kinds[1:], encoder_width, network, head_of)
+        head.below = restored_head(kinds[1:], prefixed(tensors, "below."), encoder_width, network, head_of, path)
     return head.eval()
+
+
+def _restore(module: nn.Module, tensors: dict[str, Tensor], path: Path) -> None:
+    if odd := tensors.keys() ^ module.state_dict().keys():
+        raise WfilError(f"{path} does not fit its own description, starting at '{min(odd)}'. {REMEDY}")
+    assign(module, tensors)
 
 
 def _in_current_format(about: Any, path: Path) -> dict[str, Any]:
@@ -68,4 +77,4 @@ def _in_current_format(about: Any, path: Path) -> dict[str, Any]:
         raise WfilError(f"{path} has model format {about['format']}, and this wfil reads up to {FORMAT}. Upgrade wfil.")
     if about["format"] == 1:
         about = about | {"encoder": None, "head": FORMAT_1_HEADS[about["head"]], "depth": asdict(Depth(by_image=True))}
-    return {"depth": asdict(Depth())} | about
+    return about

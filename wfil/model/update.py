@@ -10,8 +10,8 @@ from torch import Tensor
 
 from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
-from wfil.model.store import HeadOf, empty_head
-from wfil.model.tensors import assign, load_tensors, prefixed, save_tensors
+from wfil.model.store import HeadOf, restored_head
+from wfil.model.tensors import load_tensors, prefixed, save_tensors
 
 Factors = dict[str, tuple[Tensor, Tensor]]
 """For each changed layer of the encoder, two thin matrices whose product is added to its weight."""
@@ -48,21 +48,19 @@ class Update:
 
     def save(self, path: Path, old: Segmenter) -> None:
         """Leaves out the tensors that the head has in common with that of `old`."""
-        before = old.head.state_dict()
-        tensors = {
-            f"head.{name}": tensor
-            for name, tensor in self.head.state_dict().items()
-            if name not in before or not torch.equal(before[name], tensor)
-        }
+        before, own = old.head.state_dict(), self.head.state_dict()
+        kept = [name for name, tensor in own.items() if name in before and torch.equal(before[name], tensor)]
+        tensors = {f"head.{name}": tensor for name, tensor in own.items() if name not in kept}
         for layer, (left, right) in self.factors.items():
             tensors |= {f"left.{layer}": left, f"right.{layer}": right}
-        save_tensors(path, tensors, {"classes": self.classes, "lesson": asdict(self.lesson), "head": self.head.kinds})
+        about = {"classes": self.classes, "lesson": asdict(self.lesson), "head": self.head.kinds, "kept": kept}
+        save_tensors(path, tensors, about)
 
     @classmethod
     def read(cls, path: Path, old: Segmenter, head_of: HeadOf) -> Self:
         tensors, about = load_tensors(path, "Delete it, and it will be made again.")
-        head = empty_head(about["head"], old.encoder.width, old.network, head_of)
-        known = old.head.state_dict() | prefixed(tensors, "head.")
-        assign(head, {name: known[name] for name in head.state_dict()})
+        before = old.head.state_dict()
+        own = {name: before[name] for name in about["kept"]} | prefixed(tensors, "head.")
+        head = restored_head(about["head"], own, old.encoder.width, old.network, head_of, path)
         factors = {layer: (left, tensors[f"right.{layer}"]) for layer, left in prefixed(tensors, "left.").items()}
         return cls(about["classes"], Lesson(**about["lesson"]), head, factors)

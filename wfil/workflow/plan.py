@@ -90,7 +90,9 @@ class Plan:
 
     @cached_property
     def index(self) -> Folders:
-        settings = self.dataset.model_dump(include={"classes", "skip_bad", "split_seed", "benchmark"})
+        settings = self.dataset.model_dump(
+            include={"classes", "bands", "value_range", "skip_bad", "split_seed", "benchmark"}
+        )
         reader = f"wfil.data.readers.{READERS[self.dataset.benchmark]}"
         if self.manifest:
             settings |= {"content": self.manifest.content, "refused": self.manifest.has_faults > self.dataset.skip_bad}

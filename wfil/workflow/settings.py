@@ -43,6 +43,10 @@ class DatasetSettings(Settings):
     """The folder of the data, in any format that wfil reads. `<dataset>_root` at the top level sets it too."""
     classes: list[str] = []
     """What the masks' values 0, 1, 2 and so on mean, where the folder does not say."""
+    bands: list[int] = Field(default=[], max_length=3)
+    """Which of an image's bands to use, counted from 1."""
+    value_range: tuple[float, float] | None = None
+    """The values that are black and white in images of more than 8 bits. The default is measured."""
     skip_bad: bool = False
     """Go on without faulty files."""
     split_seed: int = 0
@@ -187,6 +191,8 @@ class Config:
         datasets, experiments = (_sections(overrides.pop(key, {}), key) for key in ("datasets", "experiments"))
         # An experiment may describe its dataset in place. It then starts from the recipe that suits any computer.
         for name, section in experiments.items():
+            if "root" not in section and (stray := section.keys() & DatasetSettings.model_fields.keys()):
+                raise WfilError(f"experiments.{name} has '{min(stray)}', but no root. Add root: the data's folder.")
             if "root" in section:
                 if name in datasets:
                     raise WfilError(f"experiments.{name} has a root, but a dataset has that name too. Rename one.")

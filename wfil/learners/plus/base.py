@@ -3,7 +3,7 @@
 from wfil.data.examples import Examples, showing, thinned
 from wfil.learners.plus.head import PlusHead
 from wfil.learners.plus.linear import fit_classifier
-from wfil.learners.plus.reader import BANK_SIZE, MAX_IMAGES, Reader
+from wfil.learners.plus.reader import MAX_IMAGES, Reader, bank_size
 from wfil.learners.plus.regions import joined
 from wfil.model.head import Head
 from wfil.model.segmenter import Segmenter
@@ -27,5 +27,5 @@ def train_base(start: Segmenter, examples: Examples, run: Run, settings: Setting
     if images:
         head.base_classifier = fit_classifier(regions, len(examples.classes), DECAY, BALANCE, iterations=40)
         reader.head.base_classifier = head.base_classifier.to(run.compute.device)
-    head.bank.keep(joined([regions, *reader.unlabelled_regions(examples.unlabelled)]).compressed(BANK_SIZE))
+    head.bank.keep(joined([regions, *reader.unlabelled_regions(examples.unlabelled)]).compressed(bank_size(head)))
     return head

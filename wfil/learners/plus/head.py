@@ -70,7 +70,8 @@ class PlusHead(Head):
         return [network for network in self.details if isinstance(network, DetailNetwork)]
 
     def make_room(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        self.details.extend(DetailNetwork() for name in tensors if re.fullmatch(r"details\.\d+\.zoom", name))
+        with torch.device("meta"):
+            self.details.extend(DetailNetwork() for name in tensors if re.fullmatch(r"details\.\d+\.zoom", name))
         if "first_lesson" in tensors:  # In model format 1, each lesson vouched for all classes so far.
             first_lesson, last = tensors.pop("first_lesson"), max(tensors["supports.lesson"].tolist(), default=0)
             tensors["vouched"] = torch.arange(last + 1)[:, None] >= first_lesson
@@ -158,10 +159,13 @@ class PlusHead(Head):
         rows, columns = grid_at(max(network.zoom_factor for network in self.networks), frame, encoder)
         return CELL * rows, CELL * columns
 
+    @property
+    def judges_scale(self) -> bool:
+        return len(self.supports.regions().label) > 0
+
     def familiarity(self, features: Tensor) -> float:
         """How well the tile's patches stand in for the examples' regions."""
-        remembered = self.supports.regions().direction
-        return float((self.embed(features) @ remembered.T).amax(dim=0).mean()) if len(remembered) else 0
+        return float((self.embed(features) @ self.supports.regions().direction.T).amax(dim=0).float().mean())
 
     def sharpen(self, scores: Tensor, inputs: Inputs) -> Tensor:
         assert inputs.pixels is not None

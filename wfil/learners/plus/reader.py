@@ -20,9 +20,13 @@ from wfil.training.run import Run
 
 REGIONS_PER_TILE = 20
 # These bound time and memory on a dataset of any size.
-BANK_SIZE = 2000
 MAX_IMAGES = 1500
 CENTRE_TILES = 200
+
+
+def bank_size(head: PlusHead) -> int:
+    """In regions. A smaller bank has broader ones, which match a new class more surely."""
+    return min(max(160 * len(head.base_labels), 1000), 2000)
 
 
 class Reader:

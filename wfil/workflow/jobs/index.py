@@ -1,6 +1,7 @@
 from pathlib import Path
 
 from wfil.data.dataset import Dataset
+from wfil.data.depth import Depth
 from wfil.data.index import write_index
 from wfil.data.manifest import read_manifest
 from wfil.data.readers import read_source
@@ -13,6 +14,7 @@ def run(job: Job) -> None:
     root, settings, index = Path(job.options["root"]), job.settings, job.output("index")
     reading = (root, settings["classes"], settings["benchmark"])
     options = {name: settings[name] for name in ("skip_bad", "split_seed")}
+    options["depth"] = Depth().overridden(settings["value_range"], settings["bands"])
     write_index(read_source(*reading), root, index, workers=job.threads, **options)
     if "content" in settings and read_manifest(*reading, STATE).content != settings["content"]:
         raise WfilError(f"{root} changed while the run was under way. Run the same command again.")

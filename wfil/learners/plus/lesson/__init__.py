@@ -11,7 +11,7 @@ from wfil.learners.plus.lesson.boxes import with_objects_in_boxes
 from wfil.learners.plus.lesson.detail import DetailLesson
 from wfil.learners.plus.lesson.held_out import HeldOut
 from wfil.learners.plus.lesson.teach import Shown, teach
-from wfil.learners.plus.reader import BANK_SIZE, Reader
+from wfil.learners.plus.reader import Reader, bank_size
 from wfil.learners.plus.regions import joined
 from wfil.model.edit import EditedHead
 from wfil.model.parallel import meanwhile
@@ -33,18 +33,22 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, wi
     if not head.centre.any():
         head.centre = reader.find_centre(images)
 
+    labelled = images
     if any(example.boxes for example in images):
         images = with_objects_in_boxes(reader, images)
 
     # People label the classes that they care about, so their background may well hide the others. The base classifier
-    # fills its own classes in now. Taught ones are looked for afresh at every lesson, whatever their order.
+    # fills its own classes in now. Taught ones are left to the fit, so that the order of lessons hardly matters.
     base = set(head.base_labels.tolist())
     vouched = set(range(len(examples.classes))) if examples.fully_labelled else {*examples.taught, *base}
     filled_in = set() if examples.fully_labelled else base - {BACKGROUND, *examples.taught}
-    shown = [Shown(example, reader.regions(example, filled_in)) for example in track(images, "Reading examples")]
+    shown = [
+        Shown(example, reader.regions(example, () if example.fully_labelled else filled_in))
+        for example in track(images, "Reading examples")
+    ]
     if examples.unlabelled:
         regions = [head.bank.regions(), *reader.unlabelled_regions(examples.unlabelled)]
-        head.bank.keep(joined(regions).compressed(BANK_SIZE))
+        head.bank.keep(joined(regions).compressed(bank_size(head)))
 
     def coarse_head(left_out: Collection[str] = ()) -> PlusHead:
         taught, kept = copy.deepcopy(head), [each for each in shown if each.example.photo not in left_out]
@@ -53,14 +57,15 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, wi
 
     learnt, detail = coarse_head(), None
     if without != "detail":
-        detail = DetailLesson.if_needed(reader.predictor.with_head(learnt), replace(examples, labelled=images), run)
+        coarse, has_bank = reader.predictor.with_head(learnt), len(head.bank.regions().label) > 0
+        detail = DetailLesson.if_needed(coarse, replace(examples, labelled=images), has_bank, run)
 
     def with_detail(taught: PlusHead, left_out: Collection[str] = (), effort: float = 1) -> PlusHead:
         if detail:
             detail.add_to(taught, left_out, effort)
         return taught
 
-    held_out = HeldOut(reader.predictor, images, examples.taught, detail.zoom if detail else None, run)
+    held_out = HeldOut(reader.predictor, labelled, examples.taught, detail.zoom if detail else None, run)
     with meanwhile(held_out.score, lambda photos: with_detail(coarse_head(photos), photos, HELD_OUT_EFFORT)):
         return Learnt(with_detail(learnt))
 

@@ -23,8 +23,8 @@ MATCH_QUANTILE = 0.975  # A match is closer to its prototype than this share of 
 DOUBT = 0.4  # Regions between this share of the match threshold and the threshold sit out the first round.
 CONFIDENT, PLAUSIBLE = 0.8, 0.3  # In later rounds, the probability that changes a label, and the one that keeps it.
 ROUNDS = 4
-PROTOTYPE_WEIGHT = 4.0  # Of the plain prototype scores, which are added to the fitted ones.
-FEW_SHOT_BIAS = 1.0  # A class of k examples gains this / k, since its unseen instances score lower than its seen ones.
+PROTOTYPE_WEIGHT = 2.0  # Of the plain prototype scores, which are added to the fitted ones.
+FEW_SHOT_BIAS = 0.5  # A class of k examples gains this / k, since its unseen instances score lower than its seen ones.
 # The decay, which is divided by the number of regions, and the class balance.
 WITH_BANK, WITHOUT_BANK = (12.0, 0.5), (25.0, 1.0)
 MAX_DECAY = 0.1
@@ -75,12 +75,15 @@ def _remember(
     for example, regions in shown:
         labels = example.areas.keys() - {BACKGROUND, IGNORE}
         counts[[label for label in labels if label in taught or counts[label]]] += 1
-        supports = joined([supports, regions._replace(lesson=torch.full_like(regions.label, lesson))])
+        supports = joined(
+            [supports, regions._replace(lesson=torch.full_like(regions.label, lesson + example.fully_labelled))]
+        )
         if len(supports.label) > MAX_SUPPORT_REGIONS:
             supports = supports.compressed(MAX_SUPPORT_REGIONS // 2)
     head.supports.keep(supports)
     head.examples = counts
-    own = torch.tensor([[label in vouched for label in range(classes)]])
+    # Fully labelled examples count as a lesson of their own.
+    own = torch.tensor([[label in vouched for label in range(classes)], [True] * classes])
     head.vouched = torch.cat([F.pad(head.vouched, new_classes), own])
 
 
@@ -109,7 +112,9 @@ def _may_hide(regions: Regions, closeness: Tensor, vouched: Tensor) -> Tensor:
 
 def _mine(regions: Regions, closeness: Tensor, vouched: Tensor, has_bank: bool, relabel: bool) -> list[Tensor]:
     """A classifier for each round. The matches label the first round, and each round's classifier the next."""
-    hidden = _may_hide(regions, closeness, vouched)
+    # A few examples give no sound threshold. But their classes then weigh the same, so a class outweighs the share of
+    # background that is really it.
+    hidden = _may_hide(regions, closeness, vouched) & has_bank
     doubtful = hidden.any(dim=1)
     regions = regions._replace(area=regions.area * torch.where((regions.lesson > 0) & ~doubtful, SUPPORT_WEIGHT, 1))
     decay, balance = WITH_BANK if has_bank else WITHOUT_BANK

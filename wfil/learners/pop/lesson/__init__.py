@@ -33,6 +33,8 @@ def learn(
             "The paper's methods add new classes to a model with POP's head. "
             "Give the base.safetensors of one of them, or choose the method wfil-plus."
         )
+    if any(example.boxes for example in examples.labelled):
+        raise WfilError("The paper's methods need outlines or masks, and some labels are boxes. Choose wfil-plus.")
     seed = (run.seed, len(head.novel_prototypes) + new)  # Each step has random numbers of its own.
 
     adapters = {}
