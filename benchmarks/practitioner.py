@@ -1,6 +1,9 @@
 """The practitioner's path on Pascal VOC.
 
     python -m benchmarks.practitioner one-class VOC_ROOT    five examples of one class and nothing else, for each class
+    python -m benchmarks.practitioner one-class VOC_ROOT boxes    the same from boxes
+    python -m benchmarks.practitioner one-class VOC_ROOT enlarged    also scores the images at four times their size
+    python -m benchmarks.practitioner order VOC_ROOT    five classes in one lesson, and in five lessons either way
     python -m benchmarks.practitioner lessons VOC_ROOT BASE_MODEL...    three `learn` calls on saved base models
     python -m benchmarks.practitioner speed VOC_ROOT    the commands' times and memory
 
@@ -19,6 +22,7 @@ import torch
 from PIL import Image
 
 import wfil
+from benchmarks import changes
 from benchmarks.speed.measure import cost_of_command
 from wfil.api import DEFAULT_ENCODER
 from wfil.data.examples import relabelling, showing
@@ -45,15 +49,45 @@ def supports_of(dataset, names, shots):
     return draw_supports(Task(dataset, names), shots, 0, StepSettings().min_area)
 
 
-def one_class(dataset, folder):
-    scores = {}
+def pairs_of(dataset, rows, names):
+    table = relabelling(dataset.classes, ["background", *names])
+    return [(np.asarray(dataset.image(row)), table[dataset.labels(row)]) for row in rows]
+
+
+def one_class(dataset, _, variant=None):
+    scores = []
     for name in dataset.classes[1:]:
-        model = wfil.learn(write_examples(folder / name, dataset, supports_of(dataset, [name], 5)[0], [name]))
+        examples = pairs_of(dataset, supports_of(dataset, [name], 5)[0], [name])
+        if variant == "boxes":
+            examples = [(image, [wfil.Box(*box) for box in changes.boxes(mask)]) for image, mask in examples]
+        model = wfil.learn(examples, classes=["background", name])
         shown = showing(dataset.labelled_as(model.classes, "validation"), 1)
-        pairs = [(example.image(), example.labels()) for example in shown]
-        scores[name] = model.evaluate(pairs, classes=model.classes)[name]
-        print(f"{name}: {scores[name]:.1f} (its own estimate: {model.held_out[name]:.1f})", flush=True)
-    print(f"Mean IoU: {fmean(scores.values()):.1f}")
+        pairs = [(np.asarray(example.image()), example.labels()) for example in shown]
+        tests = [pairs, changes.enlarged(pairs)] if variant == "enlarged" else [pairs]
+        scores.append([model.evaluate(test, classes=model.classes)[name] for test in tests])
+        print(f"{name}: {np.round(scores[-1], 1)} (its own estimate: {model.held_out[name]:.1f})", flush=True)
+    print(f"Mean IoU: {np.mean(scores, axis=0).round(1)}")
+
+
+def order(dataset, _):
+    """For each quarter of the classes. A one-class lesson's masks label that class alone."""
+    means = []
+    for first in range(1, len(dataset.classes), 5):
+        names = dataset.classes[first : first + 5]
+        rows = dict(zip(names, supports_of(dataset, names, 5), strict=True))
+        together = sorted({row for own in rows.values() for row in own})
+        models = [wfil.learn(pairs_of(dataset, together, names), classes=["background", *names])]
+        for way in (names, names[::-1]):
+            model = wfil
+            for name in way:
+                model = model.learn(pairs_of(dataset, rows[name], [name]), classes=["background", name])
+            models.append(model)
+        tests = pairs_of(dataset, dataset.rows("validation"), names)
+        tests = [(image, mask) for image, mask in tests if np.isin(mask, range(1, 6)).any()]
+        scores = [model.evaluate(tests, classes=["background", *names]) for model in models]
+        means.append([fmean(score[name] for name in names) for score in scores])
+        print(f"{', '.join(names)}: {np.round(means[-1], 1)}", flush=True)
+    print(f"Mean IoU of one lesson, five, and five reversed: {np.mean(means, axis=0).round(1)}")
 
 
 def lessons(dataset, folder, *base_models):
@@ -107,4 +141,4 @@ def speed(dataset, folder):
 if __name__ == "__main__":
     _, job, root, *rest = sys.argv
     with opened(Path(root)) as voc, tempfile.TemporaryDirectory() as scratch:
-        {"one-class": one_class, "lessons": lessons, "speed": speed}[job](voc, Path(scratch), *rest)
+        {"one-class": one_class, "order": order, "lessons": lessons, "speed": speed}[job](voc, Path(scratch), *rest)

@@ -22,6 +22,14 @@ def _seeded():
     torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def _brief_detail_training(request, monkeypatch):
+    """Generated pictures need little. The default encoder is for real ones."""
+    if "default_encoder" not in request.fixturenames:
+        monkeypatch.setattr("wfil.learners.plus.lesson.detail.ITERATIONS", 60)
+        monkeypatch.setattr("wfil.learners.plus.lesson.detail.MIN_ITERATIONS", 25)
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "WFIL_DATA" not in os.environ:

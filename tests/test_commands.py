@@ -21,8 +21,9 @@ from tests.small import RESNET, VIT, small_model
 from wfil.cli import main
 from wfil.data.examples import Example, Examples
 from wfil.learners.interface import load_model
+from wfil.learners.plus.head import PlusHead
 from wfil.model.encoders import create_encoder
-from wfil.model.scale import choose_working_size
+from wfil.model.scale import MAX_ZOOM, choose_working_size
 from wfil.model.store import save_model
 from wfil.model.tiles import Tiles
 
@@ -116,12 +117,16 @@ def test_a_mask_in_memory_that_does_not_fit_is_named(change, message):
         wfil.learn([(pixels, change(labels))], classes=["background", "rust"])
 
 
-def test_fully_labelled_masks_are_taken_at_their_word(model):
-    labelled("moss", ["moss <b>"], range(4, 12))
+def test_fully_labelled_masks_are_taken_at_their_word():
+    """The model's base classifier calls everything `a`, which these masks leave as background."""
+    base = small_model(VIT, ["background", "a"])
+    base.head = PlusHead(base.encoder.width, VIT, 1)
+    base.head.base_classifier[1, -1] = 9
+    examples = labelled("moss", ["moss <b>"], range(2))
     trusting, literal = (
-        wfil.load(model).learn("moss", fully_labelled=flag)._segmenter.head.supports for flag in (False, True)
+        wfil.Model(base).learn(examples, fully_labelled=flag)._segmenter.head.supports for flag in (False, True)
     )
-    assert 1 in trusting.label[trusting.lesson == 2] and 1 not in literal.label[literal.lesson == 2]
+    assert 1 in trusting.label and 1 not in literal.label
 
 
 def test_more_examples_and_empty_masks_correct_a_known_class(model):
@@ -153,6 +158,7 @@ def test_a_lesson_encodes_each_image_once_if_memory_allows(monkeypatch):
         return len(passes), model.held_out, model.predict(scene(9, [])[0]).tolist()
 
     monkeypatch.setattr("wfil.api.create_encoder", counting_encoder)
+    monkeypatch.setattr("wfil.learners.plus.lesson.DetailLesson.if_needed", lambda *_: None)  # It has views of its own.
     examples, kept = labelled("rust", ["=rust"], range(4)), wfil.Encoded()
     count, *results = lesson(kept)
     assert count == 4 and lesson(kept) == (0, *results) and lesson(wfil.Encoded(max_bytes=0)) == (12, *results)
@@ -250,12 +256,12 @@ def test_tiles_cover_every_pixel_once(width, height, working_size):
     assert (count == 2).all()
 
 
-def test_the_working_size_follows_the_thinnest_class():
-    labels = np.zeros((1500, 2000), np.uint8)
-    labels[100:900, 100:900], labels[1200:1208, 100:1900] = 1, 2
+def test_the_working_size_grows_only_for_a_class_too_thin_for_the_closest_look():
+    labels = np.zeros((3000, 4000), np.uint8)
+    labels[100:900, 100:900], labels[1200:1216, 100:3900], labels[2000:2003, 100:3900] = 1, 2, 3
     images = [Example.in_memory("", Image.fromarray(labels), labels)]
-    thick, both = (choose_working_size(Examples(list("abc"), images, taught), 448) for taught in ([1], [1, 2]))
-    assert thick == 448 and 1800 < both < 2600
+    sizes = [choose_working_size(Examples(list("abcd"), images, taught), 448) for taught in ([1], [1, 2], [1, 3])]
+    assert sizes == [448, 448, 4000 / MAX_ZOOM]
 
 
 @pytest.mark.parametrize("learner", ["wfil-plus", "paper"])

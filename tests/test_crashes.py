@@ -91,8 +91,8 @@ def _away(path):
         raise OSError({errno.ESTALE}, {os.strerror(errno.ESTALE)!r})
 
 def image_bytes("""
-    fresh.edit("wfil/data/images.py", "\ndef image_bytes(", failing_once)
-    fresh.edit("wfil/data/images.py", "        return base64", "        _away(path)\n        return base64")
+    fresh.edit("wfil/data/decoding.py", "\ndef image_bytes(", failing_once)
+    fresh.edit("wfil/data/decoding.py", "        with path.open(", "        _away(path)\n        with path.open(")
     fresh.configure(datasets={"shapes": {"root": "data", "skip_bad": True}})
     output = fresh.output(TABLE, "--until", "index")
     assert "Trying again" in output and "Skipped" not in output

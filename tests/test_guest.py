@@ -33,7 +33,9 @@ torch.set_num_threads(4)
 before = state()
 import wfil, wfil.api
 from wfil.model.encoders import create_encoder
+from wfil.learners.plus.lesson import detail
 wfil.api.create_encoder = lambda name, pretrained: create_encoder(name)
+detail.ITERATIONS = detail.MIN_ITERATIONS = 5
 with ThreadPoolExecutor(2) as pool:
     models = list(pool.map(lambda _: wfil.learn("data", encoder="test_vit", working_size=64), range(2)))
     list(pool.map(lambda number: wfil.predict(models[0], "data", f"out{number}"), range(2)))

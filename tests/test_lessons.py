@@ -115,7 +115,7 @@ def test_predictions_are_read_back(model, copied):
 
 
 def test_assigning_to_a_models_classes_is_an_error(taught):
-    with pytest.raises(TypeError, match="wfil edit"):
+    with pytest.raises(TypeError, match=r"edit\(rename"):
         taught.classes[1] = "x"
 
 

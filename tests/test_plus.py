@@ -8,8 +8,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from safetensors.torch import load_file
 
-from tests.small import RESNET, RUN, VIT, base_model, lesson, random_inputs, same_weights, small_model
+from tests.small import EXACT, RESNET, RUN, VIT, base_model, lesson, random_inputs, same_weights, small_model
 from wfil.data.examples import Example
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
@@ -20,6 +21,7 @@ from wfil.learners.plus.reader import Reader, _cover
 from wfil.learners.plus.refine import refine
 from wfil.learners.plus.regions import Regions, unit
 from wfil.learners.registry import ablations
+from wfil.model.predict import Predictor
 from wfil.model.store import save_model
 
 
@@ -35,7 +37,7 @@ def test_the_base_stays_frozen_and_a_stored_update_is_the_whole_change(task, net
     update.save(tmp_path / "update", base)
     inputs, loaded = random_inputs(base), load_model(tmp_path / "base", [tmp_path / "update"])
     assert torch.equal(loaded(inputs), taught(inputs)) and loaded.classes == task.classes(15)
-    assert b"bank" not in (tmp_path / "update").read_bytes()
+    assert not any("bank" in name for name in load_file(tmp_path / "update"))
     torch.testing.assert_close(taught.head(taught.features(inputs)).sum(dim=1).mean(), torch.tensor(1.0))
 
 
@@ -48,9 +50,10 @@ def test_the_order_of_the_examples_does_not_matter(task):
 
 def test_every_ablation_changes_the_prediction(task):
     base = base_model(task, "plus")
-    inputs = random_inputs(base)
-    scores = [lesson(base, task, 15, method)(inputs) for method in ablations()["table4"]]
-    assert not any(torch.equal(scores[0], other) for other in scores[1:])
+    image = Example.unlabelled(task.dataset.image(0))
+    models = (lesson(base, task, 15, method) for method in ablations()["table4"])
+    whole, *others = (Predictor(model, EXACT).probabilities(image) for model in models)
+    assert not any(np.array_equal(whole, other) for other in others)
 
 
 def test_it_needs_no_base_class(task):

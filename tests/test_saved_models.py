@@ -11,9 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.numpy import save_file
 
+from tests.small import EXACT
+from wfil.data.examples import Example
 from wfil.learners.interface import load_model
+from wfil.model.predict import Predictor
 from wfil.model.store import FORMAT
 
 FORMATS = Path(__file__).with_name("formats")
@@ -24,7 +28,11 @@ SAVED = {
 
 def tensor(name, kind, *shape):
     values = np.random.RandomState(zlib.crc32(name.encode())).standard_normal(shape)  # This generator never changes.
-    if name.endswith(("encoder.mean", "encoder.std")):
+    if name.endswith("labels"):
+        values = np.arange(*shape) + ("details" in name)
+    elif name.endswith(("spread", "weights")):
+        values = 1 / (1 + np.abs(values))
+    elif name.endswith(("encoder.mean", "encoder.std")):
         values = 100 + values
     elif name.endswith("examples"):
         values = np.arange(*shape) // 2
@@ -45,7 +53,10 @@ def scores_of(saved, path):
     model = load_model(path)
     frame = model.frame((3, 4))
     pixels = np.random.RandomState(0).randint(256, size=(*frame.content, 3)).astype(np.uint8)
-    return model, frame.upsample(model(model.inputs(pixels, frame)), (3, 4)).flatten().detach()
+    if saved["about"]["format"] == 1:  # Described by the scores of the head.
+        return model, frame.upsample(model(model.inputs(pixels, frame)), (3, 4)).flatten().detach()
+    probabilities = Predictor(model, EXACT).probabilities(Example.unlabelled(Image.fromarray(pixels)))
+    return model, torch.from_numpy(probabilities[:, ::16, ::16]).flatten()
 
 
 @pytest.mark.parametrize("saved", SAVED.values(), ids=SAVED)

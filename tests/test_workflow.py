@@ -138,7 +138,7 @@ def test_wfil_plus_ends_in_one_model_at_any_increment_and_marks_extra_images(pro
     [base] = project.stored("base-plus-*/fold0/model.safetensors")
     last = [project.stored(f"wfil-plus-{path}/update.safetensors") for path in ("2-*/*/*/step2", "3-*/*/*/step1")]
     assert same_weights(*(load_model(base, updates).state_dict() for updates in last))
-    assert project.plan("extra_unlabelled=true", "increments=[3]", target="results/tiny/table4.csv")["step"] == 5 + 1
+    assert project.plan("extra_unlabelled=true", "increments=[3]", target="results/tiny/table4.csv")["step"] == 6 + 1
 
 
 def test_another_executor_needs_no_slurm_command(project):
