@@ -34,7 +34,7 @@ def tensor(name, kind, *shape):
         values = 1 / (1 + np.abs(values))
     elif name.endswith(("encoder.mean", "encoder.std")):
         values = 100 + values
-    elif name.endswith("examples"):
+    elif name.endswith(("examples", "table")):
         values = np.arange(*shape) // 2
     elif kind != "float32" or name.endswith("running_var"):
         values = 1 + np.abs(values)
