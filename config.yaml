@@ -97,6 +97,7 @@ experiments:
     dataset: coco
     fold_classes: novel
     increments: [5]
+    methods: [POP, CAPL, HBNC, PKL, WFIL, wfil-plus]
     scale_range: [0.8, 1.25]
     base_batch: 16
     step_epochs: 500

@@ -71,6 +71,7 @@ rule base:
         supports=needs("supports", "supports.json"),
     output:
         model=BASE / "model.safetensors",
+        losses=BASE / "losses.json",
         record=BASE / "record.json",
     log:
         BASE / "log.txt",

@@ -13,6 +13,7 @@ rule step:
     output:
         change=STEP / "update.safetensors",
         layers=STEP / "layers.json",
+        losses=STEP / "losses.json",
         record=STEP / "record.json",
     log:
         STEP / "log.txt",

@@ -2,10 +2,29 @@ EXPERIMENT = Path("results/{experiment}")
 LOGS = EXPERIMENT / "logs"
 
 
+rule list_supports:
+    """The supports of every fold and seed, in the form that the setting supports_file reads."""
+    input:
+        supports=needs("supports", "supports.json", of="supports"),
+    output:
+        listed=EXPERIMENT / "supports.yaml",
+        record=EXPERIMENT / "supports.json",
+    log:
+        LOGS / "supports/log.txt",
+    benchmark:
+        LOGS / "supports/benchmark.tsv"
+    localrule: True
+    resources:
+        attempt=pipeline.attempt,
+    run:
+        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+
+
 rule runs:
     """Every method, fold, seed, step and class."""
     input:
         scores=needs("scores", "scores.json", of="runs"),
+        supports=needs("supports", "supports.json", of="runs"),
         index=needs("index", "index.sqlite", of="runs"),
     output:
         runs=report(EXPERIMENT / "runs.csv", category="{experiment}"),
@@ -22,12 +41,16 @@ rule runs:
 
 
 rule table:
-    """Tables 1 and 3 compare the methods, and the others are ablations. runs.csv comes with each."""
+    """Tables 1 and 3 compare the methods, and the others are ablations. runs.csv and supports.yaml come with each."""
     input:
         scores=needs("scores", "scores.json", of="table{number}"),
+        supports=needs("supports", "supports.json", of="table{number}"),
         runs=EXPERIMENT / "runs.csv",
+        listed=EXPERIMENT / "supports.yaml",
     output:
         table=report(EXPERIMENT / "table{number}.csv", category="{experiment}"),
+        markdown=EXPERIMENT / "table{number}.md",
+        latex=EXPERIMENT / "table{number}.tex",
         record=EXPERIMENT / "table{number}.json",
     log:
         LOGS / "table{number}/log.txt",
@@ -44,6 +67,7 @@ rule sweep:
     """Results at each value of one setting."""
     input:
         scores=needs("scores", "scores.json", of="sweep"),
+        supports=needs("supports", "supports.json", of="sweep"),
     output:
         table=report(EXPERIMENT / "sweep.csv", category="{experiment}"),
         plot=report(EXPERIMENT / "sweep.png", category="{experiment}"),
@@ -69,6 +93,8 @@ rule report:
         updates=needs("updates", "update.safetensors", of="report"),
         scores=needs("scores", "scores.json", of="report"),
         final=needs("final", "scores.json", of="report"),
+        own_supports=needs("own_supports", "supports.json", of="report"),
+        losses=needs("losses", "losses.json", of="report"),
         layers=needs("layers", "layers.json", of="report"),
     output:
         page=report(EXPERIMENT / "report.html", category="{experiment}"),

@@ -1,6 +1,6 @@
 """The K labelled images from which each novel class is learnt."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -39,13 +39,13 @@ def listed_supports(task: Task, label: int, names: Sequence[str]) -> list[int]:
         path = PurePosixPath(normal(task.dataset.name(row)))
         for spelling in {str(path), path.name, path.stem}:
             rows.setdefault(spelling, []).append(row)
-    found = {name: rows.get(normal(name).replace("\\", "/"), []) for name in names}
-    if unclear := [name for name, matches in found.items() if len(matches) != 1]:
+    found = [rows.get(normal(name).replace("\\", "/"), []) for name in names]
+    if unclear := [name for name, matches in zip(names, found, strict=True) if len(matches) != 1]:
         raise WfilError(
             f"supports: {', '.join(unclear)} should each name one training image that shows "
             f"'{task.dataset.classes[label]}'. Give its path below {task.dataset.root}."
         )
-    return [row for (row,) in found.values()]
+    return [row for (row,) in found]
 
 
 def require_examples(task: Task) -> None:
@@ -54,6 +54,12 @@ def require_examples(task: Task) -> None:
             f"No training image in {task.dataset.root} shows {', '.join(missing)}. "
             "Label at least one for each, or take them off the novel classes."
         )
+
+
+def require_whole_list(task: Task, listed: Iterable[str], where: str) -> None:
+    """A file of supports must fit the fold, or its classes' supports would be drawn without a word."""
+    if odd := set(map(normal, listed)) ^ {task.dataset.classes[label] for label in task.novel}:
+        raise WfilError(f"{where} must list the fold's novel classes. Add or remove: {', '.join(sorted(odd))}.")
 
 
 def choose_supports(

@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 
 from wfil.evaluation.tables import HEADLINE, Row, grouped, row_name, scores_at
 
+PLOTS_IN_A_ROW = 4
+
 
 def png(figure: Figure) -> bytes:
     stream = BytesIO()
@@ -33,6 +35,7 @@ def sweep_figure(table: Sequence[Row]) -> Figure:
     return figure
 
 
+@matplotlib.rc_context({"text.parse_math": False})
 def steps_figure(runs: Sequence[Row]) -> Figure:
     """Mean IoUs against the number of novel classes learnt so far."""
     figure = Figure((11, 3.6), layout="constrained")
@@ -51,19 +54,35 @@ def steps_figure(runs: Sequence[Row]) -> Figure:
     return figure
 
 
-def layers_figure(steps: Sequence[Sequence[Row]]) -> Figure:
-    """r, Δr and δ of each adapted layer at each step."""
-    figure = Figure((11, 5), layout="constrained")
-    panels = {"rank": "rank r", "rank_change": "change Δr", "scale": "scale δ"}
+@matplotlib.rc_context({"text.parse_math": False})
+def losses_figure(curves: Sequence[Row]) -> Figure:
+    """A plot for each title, with a line for each job and a colour for each step."""
+    plots = grouped(curves, "title")
+    rows = -(-len(plots) // PLOTS_IN_A_ROW)
+    figure = Figure((11, 2.5 * rows), layout="constrained")
+    for place, ((title,), own) in enumerate(plots.items(), 1):
+        axes = figure.add_subplot(rows, PLOTS_IN_A_ROW, place)
+        for (step,), jobs in grouped(own, "step").items():
+            lines = [axes.plot(job["iteration"], job["loss"], color=f"C{max(step - 1, 0)}", lw=1)[0] for job in jobs]
+            lines[0].set_label(f"step {step}")
+        if any(curve["step"] > 1 for curve in own):
+            axes.legend(fontsize=7, frameon=False, ncols=2)
+        axes.set(title=title, xlabel="iteration", ylabel="loss", ylim=(0, None))
+        axes.grid(alpha=0.3)
+    return figure
+
+
+def layers_figure(layers: Sequence[Row]) -> Figure:
+    """r, Δr and δ of each adapted layer at each step, as means over folds and seeds."""
+    figure, steps = Figure((11, 5), layout="constrained"), grouped(layers, "step")
+    panels, width = {"rank": "rank r", "rank_change": "change Δr", "scale": "scale δ"}, 0.8 / len(steps)
     for axes, (column, title) in zip(figure.subplots(3, 1, sharex=True), panels.items(), strict=True):
-        width = 0.8 / len(steps)
-        for number, layers in enumerate(steps):
-            places = [place - 0.4 + (number + 0.5) * width for place in range(len(layers))]
-            axes.bar(places, [layer[column] for layer in layers], width, label=f"step {number + 1}")
+        for (step,), own in steps.items():
+            means = [fmean(layer[column] for layer in runs) for runs in grouped(own, "name").values()]
+            places = [place - 0.4 + (step - 0.5) * width for place in range(len(means))]
+            axes.bar(places, means, width, label=f"step {step}")
         axes.set(ylabel=title, ylim=(0, max(axes.get_ylim()[1], 1.05)))
-        axes.locator_params("y", integer=column != "scale")
-    axes.set_xticks(
-        range(len(steps[0])), [layer["name"].removeprefix("stages.") for layer in steps[0]], rotation=90, size=7
-    )
+    names = [name.removeprefix("stages.") for (name,) in grouped(layers, "name")]
+    axes.set_xticks(range(len(names)), names, rotation=90, size=7)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure

@@ -4,6 +4,8 @@ from typing import Any
 
 WFIL_PAPER = "Roy and Gopalakrishnan 2025; ResNet-50; full benchmark"
 POP_CODE = "POP's repository; ResNet-50; full benchmark"
+DIAM_CODE = "DIaM's repository; ResNet-50; full benchmark, with supports from the validation images"
+BCM_CODE = "BCM's repository; ResNet-50; full benchmark, with supports from the validation images"
 
 PUBLISHED = {
     "pascal, 15 novel, 1-shot": {
@@ -20,6 +22,9 @@ PUBLISHED = {
     "pascal, 5 novel, 1-shot": {("POP", "all"): (73.81, 36.74, 64.98, POP_CODE)},
     "pascal, 5 novel, 5-shot": {("POP", "all"): (74.74, 56.55, 70.41, POP_CODE)},
     "coco, 20 novel, 1-shot": {
+        ("CAPL", "all"): (44.61, 7.05, 35.46, WFIL_PAPER),
+        ("HBNC", "all"): (46.89, 8.83, 37.48, WFIL_PAPER),
+        ("PKL", "all"): (46.36, 11.04, 37.71, WFIL_PAPER),
         ("POP", "all"): (54.78, 18.07, 45.71, WFIL_PAPER),
         ("WFIL", "5"): (54.51, 21.93, 46.46, WFIL_PAPER),
     },
@@ -27,8 +32,38 @@ PUBLISHED = {
 }
 COLUMNS = ("published_base", "published_novel", "published_total", "published_in")
 
+# These sources leave background out of Base, and average the two groups.
+WITHOUT_BACKGROUND = {
+    "pascal, 5 novel, 1-shot": {
+        ("DIaM", "all"): (70.89, 35.11, 53.00, DIAM_CODE),
+        ("BCM", "all"): (71.15, 41.12, 56.14, BCM_CODE),
+    },
+    "pascal, 5 novel, 5-shot": {
+        ("DIaM", "all"): (70.85, 55.31, 63.08, DIAM_CODE),
+        ("BCM", "all"): (71.23, 55.37, 63.30, BCM_CODE),
+    },
+    "coco, 20 novel, 1-shot": {
+        ("DIaM", "all"): (48.28, 17.22, 32.75, DIAM_CODE),
+        ("BCM", "all"): (49.43, 18.28, 33.85, BCM_CODE),
+    },
+    "coco, 20 novel, 5-shot": {
+        ("DIaM", "all"): (48.37, 28.73, 38.55, DIAM_CODE),
+        ("BCM", "all"): (49.88, 30.57, 40.23, BCM_CODE),
+    },
+}
+OTHER_COLUMNS = (
+    "published_base_without_background",
+    "published_novel",
+    "published_mean_of_base_and_novel",
+    "published_in",
+)
+
 
 def with_published(table: list[dict[str, Any]], setting: str | None) -> list[dict[str, Any]]:
-    known, none = PUBLISHED.get(setting or "", {}), (None,) * len(COLUMNS)
-    figures = (known.get((row["method"], str(row["increment"])), none) for row in table)
-    return [row | dict(zip(COLUMNS, own, strict=True)) for row, own in zip(table, figures, strict=True)]
+    known = {
+        key: dict(zip(columns, figures, strict=True))
+        for source, columns in ((PUBLISHED, COLUMNS), (WITHOUT_BACKGROUND, OTHER_COLUMNS))
+        for key, figures in source.get(setting or "", {}).items()
+    }
+    empty = dict.fromkeys([*COLUMNS, *OTHER_COLUMNS])
+    return [row | empty | known.get((row["method"], str(row["increment"])), {}) for row in table]

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import jinja2
@@ -11,10 +12,10 @@ from PIL import Image
 
 from wfil.data.examples import Example
 from wfil.data.task import Task
+from wfil.evaluation.comparison import classes_sheet, scores_sheet
 from wfil.evaluation.pictures import encoded, overlay
-from wfil.evaluation.plots import layers_figure, png, steps_figure
-from wfil.evaluation.published import with_published
-from wfil.evaluation.tables import Row, grouped, mean_iou, row_name, summarise
+from wfil.evaluation.plots import layers_figure, losses_figure, png, steps_figure
+from wfil.evaluation.tables import Row, grouped, row_name
 from wfil.model.predict import Predictor
 
 MOST_CONFUSED = 10
@@ -25,12 +26,14 @@ MAX_SUPPORTS = 40
 def render_report(
     name: str,
     runs: Sequence[Row],
-    published: str | None,
+    table: Sequence[Row],
     final: Row,
-    layers: Sequence[Sequence[Row]],
+    curves: Sequence[Row],
+    layers: Sequence[Row],
     **shown: Any,
 ) -> str:
-    """`final` is the featured model's last evaluation. `shown` is shown as it is: titles, pictures and settings."""
+    """`final` is the featured model's last evaluation. Each loss curve and adapted layer has its job's `title` and
+    `step`. `shown` is shown as it is: titles, pictures and settings."""
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -38,11 +41,16 @@ def render_report(
     pages.globals["row_name"] = row_name
     return pages.get_template("report.html").render(
         name=name,
-        table=with_published(summarise(runs), published),
+        table=table,
+        scores=scores_sheet(table),
         steps_plot=png(steps_figure(runs)),
-        by_class=_by_class(runs),
+        by_class=classes_sheet(runs),
         confused=_most_confused(np.array(final["confusion"]), final["classes"]),
-        layers_plot=png(layers_figure(layers)) if layers else None,
+        losses_plot=png(losses_figure(curves)) if curves else None,
+        merges=[
+            (title, fmean(layer["rank_change"] > 0 for layer in own), png(layers_figure(own)))
+            for (title,), own in grouped(layers, "title").items()
+        ],
         **shown,
     )
 
@@ -74,16 +82,6 @@ def galleries(predictor: Predictor, task: Task, supports: Sequence[Row], final: 
 def _inline(picture: bytes | Image.Image) -> str:
     kind, content = ("png", picture) if isinstance(picture, bytes) else ("jpeg", encoded(picture, "JPEG"))
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _by_class(runs: Sequence[Row]) -> list[tuple[str, str, list[float | None]]]:
-    """Each class in each role that it has in some fold, with its final IoU under each method."""
-    final = [row for row in runs if row["step"] == row["steps"]]
-    classes = sorted(grouped(final, "role", "class").items(), key=lambda item: item[0][0])
-    return [
-        (name, role, [mean_iou(rows, role) for rows in grouped(group, "method", "increment").values()])
-        for (role, name), group in classes
-    ]
 
 
 def _most_confused(confusion: np.ndarray, classes: Sequence[str]) -> list[tuple[str, str, float]]:

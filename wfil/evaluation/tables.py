@@ -1,7 +1,7 @@
 """From confusion matrices to the rows of runs.csv, and from those to mean IoUs, in both of the field's conventions."""
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
@@ -14,20 +14,33 @@ from wfil.evaluation.metrics import class_iou
 Row = Mapping[str, Any]
 
 HEADLINE = ("base", "novel", "total")
-RUN_COLUMNS = ("method", "increment", "fold", "seed", "step", "steps", "class", "role", "iou", "protocol", "data")
+RUN_COLUMNS = (
+    *("method", "increment", "fold", "seed", "step", "steps"),
+    *("class", "role", "iou", "protocol", "data", "support_images", "note"),
+)
 
 
-def class_rows(runs: Iterable[Row], evaluations: Iterator[Row]) -> Iterator[dict[str, Any]]:
-    """One row for each run, step and class. Each run takes one evaluation for its base model and one for each step."""
+def class_rows(
+    runs: Iterable[Row], evaluations: Iterator[Row], supports: Iterator[Sequence[Row]]
+) -> Iterator[dict[str, Any]]:
+    """One row for each run, step and class. Each run takes its supports, and an evaluation for each scored step."""
     for run in runs:
-        for step in range(run["steps"] + 1):
+        drawn, about = next(supports), {column: run[column] for column in RUN_COLUMNS if column in run}
+        for step in run["scored_steps"]:
             scores = next(evaluations)
-            shared = {**run, "step": step, "data": "sample" if scores["is_sample"] else run["data"]}
+            shared = about | {"step": step, "data": "sample" if scores["is_sample"] else run["data"]}
+            counts = _images_showing(drawn[: len(scores["classes"]) - 1 - scores["base_classes"]])
             for label, iou in enumerate(class_iou(np.array(scores["confusion"]))):
                 role = "background" if label == 0 else "base" if label <= scores["base_classes"] else "novel"
                 if label or scores["has_background"]:
-                    figure = "" if np.isnan(iou) else f"{iou:.4f}"
-                    yield shared | {"class": scores["classes"][label], "role": role, "iou": figure}
+                    name, figure = scores["classes"][label], "" if np.isnan(iou) else f"{iou:.4f}"
+                    yield shared | {"class": name, "role": role, "iou": figure, "support_images": counts[name]}
+
+
+def _images_showing(supports: Sequence[Row]) -> Counter[str]:
+    """A support keeps the labels of all classes learnt so far, so one shot of a common class is several images."""
+    images = {image: classes for item in supports for image, classes in item["shows"].items()}
+    return Counter(name for classes in images.values() for name in classes)
 
 
 def row_name(method: str, increment: int | str) -> str:
@@ -69,7 +82,12 @@ def scores_at(rows: Sequence[Row]) -> dict[str, float | None]:
     }
 
 
-def _final_scores(run: Sequence[Row]) -> dict[str, Any]:
+def final_scores(rows: Iterable[Row]) -> dict[tuple[Any, ...], dict[str, Any]]:
+    """Of one method and increment, by seed and fold."""
+    return {key: _after_last_step(run) for key, run in grouped(rows, "seed", "fold").items()}
+
+
+def _after_last_step(run: Sequence[Row]) -> dict[str, Any]:
     scores = scores_at([row for row in run if row["step"] == row["steps"]])
     before, after = mean_iou((row for row in run if int(row["step"]) == 0), "base"), scores["base_without_background"]
     return scores | {"forgetting": None if before is None or after is None else before - after}
@@ -79,7 +97,7 @@ def summarise(rows: Iterable[Row]) -> list[dict[str, Any]]:
     """One row for each method and increment, after the last step, averaged over folds and seeds."""
     table = []
     for (method, increment), group in grouped(rows, "method", "increment").items():
-        runs = {key: _final_scores(run) for key, run in grouped(group, "seed", "fold").items()}
+        runs = final_scores(group)
         seeds = [[run for (seed, _), run in runs.items() if seed == chosen] for chosen in {seed for seed, _ in runs}]
         means = {name: _mean(run[name] for run in runs.values()) for name in next(iter(runs.values()))}
         row: dict[str, Any] = {"method": method, "increment": increment} | {name: means.pop(name) for name in HEADLINE}
@@ -100,4 +118,5 @@ def as_text(path: Path) -> str:
         rows.append([row_name(row["method"], row["increment"]), *figures])
     width = max(len(name) for name, *_ in rows)
     lines = [name.ljust(width) + "".join(cell.rjust(8) for cell in cells) for name, *cells in rows]
-    return "\n".join([f"{path}: mIoU (%) on {table[0]['data']} data", *lines])
+    notes = {f"{row['method']}: {row['note']}": None for row in table if row["note"]}
+    return "\n".join([f"{path}: mIoU (%) on {table[0]['data']} data", *lines, *notes])

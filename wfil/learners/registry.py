@@ -28,6 +28,8 @@ class Method:
     """Otherwise it learns all novel classes in one step."""
     restarts: bool = False
     """Each step starts from the base model again, with all supports so far. Otherwise it builds on the step before."""
+    note: str = ""
+    """What a table must say beside its row."""
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ class _Graph(nn.Module):
 
         inputs = replace(self.model.inputs(resized(self.frame.content), self.frame), pixels_at=pixels_at)
         scores, frame = self.model.head.predict(self.model.encoder, inputs)
-        scores = frame.upsample(scores, self.size)
-        return scores.argmax(dim=0), self.model.head.probabilities(scores)
+        probabilities = self.model.head.probabilities(frame.upsample(scores, self.size))
+        return probabilities.argmax(dim=0), probabilities
 
 
 def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:

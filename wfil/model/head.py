@@ -7,6 +7,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from wfil.model.encoders import Encoder
+from wfil.model.labels import label_map
 from wfil.model.resample import Frame, Size
 from wfil.settings import Network
 
@@ -67,6 +68,10 @@ class Head(nn.Module):
     def sharpen(self, scores: Tensor, inputs: Inputs) -> Tensor:
         """The same scores, perhaps on a finer grid."""
         return scores
+
+    def labels(self, scores: Tensor, frame: Frame, size: Size) -> Tensor:
+        """[H, W], from what `predict` gave."""
+        return label_map(scores, frame, size)
 
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.softmax(dim=-3)

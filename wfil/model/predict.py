@@ -45,10 +45,15 @@ class Predictor:
         """[H, W]. Memory holds the image, its labels and one tile. `working_size` replaces the model's."""
         labels = np.empty(example.size, np.uint8)
         for scores, frame, tile in self._scores(example, working_size):
+            head, size = self.model.head, labels[tile.area].shape
             if min_confidence:  # One more class, which wins wherever no other is likely enough.
-                scores = F.pad(self.model.head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence)
-            part = label_map(scores, frame, labels[tile.area].shape).cpu().numpy()[tile.core_in_area]
-            labels[tile.core] = np.where(part == len(self.model.classes), IGNORE, part) if min_confidence else part
+                part = label_map(
+                    F.pad(head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence), frame, size
+                )
+                part = part.masked_fill(part == len(self.model.classes), IGNORE)
+            else:
+                part = head.labels(scores, frame, size)
+            labels[tile.core] = part.cpu().numpy()[tile.core_in_area]
         return labels
 
     @torch.no_grad()

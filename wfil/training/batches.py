@@ -49,17 +49,30 @@ class Sampler:
 
 
 def scored(model: Segmenter, batch: list[Sample]) -> Iterator[tuple[Tensor, Tensor, Frame]]:
-    """Scores [B, classes, h, w] and labels [B, H, W] for the samples of each frame.
-
-    All samples of one padded shape pass the head together, since batch normalisation needs more than one.
-    """
-    for same_shape in _grouped(batch, lambda sample: sample.inputs.frame.padded):
-        by_depth = _grouped(same_shape, lambda sample: sample.inputs.depth)
-        scores = model.head(_joined([model.features(_stacked(group)) for group in by_depth])).float()
-        samples = enumerate(sample for group in by_depth for sample in group)
-        for same_frame in _grouped(samples, lambda item: item[1].inputs.frame):
+    """Scores [B, classes, h, w] and labels [B, H, W] for the samples of each frame."""
+    for samples, scores in through(batch, model.features, model.head):
+        for same_frame in _grouped(enumerate(samples), lambda item: item[1].inputs.frame):
             places, labels = [place for place, _ in same_frame], _joined([sample.labels for _, sample in same_frame])
             yield scores if len(places) == len(scores) else scores[places], labels, same_frame[0][1].inputs.frame
+
+
+def through(
+    batch: list[Sample], encode: Callable[[Inputs], Tensor], head: Callable[[Tensor], Tensor]
+) -> Iterator[tuple[list[Sample], Tensor]]:
+    """The samples of one padded shape pass `head` together, since batch normalisation needs more than one."""
+    for same_shape in _grouped(batch, lambda sample: sample.inputs.frame.padded):
+        by_depth = _grouped(same_shape, lambda sample: sample.inputs.depth)
+        maps = head(_joined([encode(_stacked(group)) for group in by_depth])).float()
+        yield [sample for group in by_depth for sample in group], maps
+
+
+def each_through(
+    batch: list[Sample], encode: Callable[[Inputs], Tensor], head: Callable[[Tensor], Tensor]
+) -> list[Tensor]:
+    """The same, as one map for each sample, in the batch's order."""
+    passes = through(batch, encode, head)
+    by_sample = {id(sample): own for samples, maps in passes for sample, own in zip(samples, maps, strict=True)}
+    return [by_sample[id(sample)] for sample in batch]
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:

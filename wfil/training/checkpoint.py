@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from wfil.errors import WfilError, may_pass
 from wfil.model.tensors import load_tensors, prefixed, save_tensors
@@ -39,18 +39,19 @@ class Checkpoint:
     def is_due(self) -> bool:
         return self._stopping or time.monotonic() - self._saved_at >= self.every_seconds
 
-    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, done: int) -> None:
+    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, losses: Tensor) -> None:
+        """`losses` has one for each iteration done."""
         trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         tensors = {f"model.{name}": tensor for name, tensor in (trained | dict(model.named_buffers())).items()}
         for number, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{number}.{name}": tensor for name, tensor in state.items()}
-        save_tensors(self.path, tensors | {"random": torch.get_rng_state()}, {"done": done})
+        save_tensors(self.path, tensors | {"random": torch.get_rng_state(), "losses": losses}, {"done": len(losses)})
         self._saved_at = time.monotonic()
         if self._stopping:
             raise KeyboardInterrupt
 
-    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> int:
-        """Returns the number of iterations already done."""
+    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer, losses: Tensor) -> int:
+        """Returns the number of iterations already done, and fills in their `losses`."""
         if not self.path.exists():
             return 0
         try:
@@ -70,4 +71,5 @@ class Checkpoint:
                 state["state"].setdefault(number, {})[name] = laid_out
         optimiser.load_state_dict(state)
         torch.set_rng_state(tensors["random"].clone())
+        losses[: about["done"]] = tensors["losses"]
         return about["done"]

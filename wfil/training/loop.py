@@ -34,7 +34,8 @@ def fit(
     """
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     first_rates, checkpoint = [group["lr"] for group in optimiser.param_groups], run.checkpoint
-    start = checkpoint.restore(objective, optimiser) if checkpoint else 0
+    losses = torch.zeros(iterations, device=run.compute.device)
+    start = checkpoint.restore(objective, optimiser, losses) if checkpoint else 0
     if start:
         log.info(f"Resuming after iteration {start} of {iterations}")
     batches = track(prefetched(batch_at, range(start, iterations), run.compute), "Training", iterations, start)
@@ -49,7 +50,7 @@ def fit(
             nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
             optimiser.step()
 
-            done = iteration + 1
+            losses[iteration], done = loss.detach(), iteration + 1
             saving = checkpoint is not None and checkpoint.is_due()
             if saving or done % CHECK_EVERY == 0 or done == iterations:
                 # A bad loss between two checks still shows, since it spoils the weights for good.
@@ -57,4 +58,5 @@ def fit(
                     raise WfilError(f"The loss became NaN or infinite by iteration {done}. Lower the learning rates.")
                 log.debug(f"Iteration {done}: loss {loss.item():.4f}")
             if checkpoint and saving:
-                checkpoint.save(objective, optimiser, done)
+                checkpoint.save(objective, optimiser, losses[:done])
+    run.losses.append(losses.tolist())

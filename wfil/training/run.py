@@ -21,3 +21,5 @@ class Run:
     checkpoint: Checkpoint | None = None
     held_out: Callable[[Example, np.ndarray], None] | None = None
     """If given, a learner that can do so cheaply passes it examples with labels predicted without their help."""
+    losses: list[list[float]] = field(default_factory=list, compare=False)
+    """Each network that is trained adds its loss at every iteration."""

@@ -27,7 +27,7 @@ from wfil.workflow.prune import claim, lock_results
 from wfil.workflow.settings import Config
 from wfil.workflow.store import RESULTS
 
-WITHOUT_TORCH = {"download", "unpack", "generate", "index", "supports", "runs", "table", "sweep"}
+WITHOUT_TORCH = {"download", "unpack", "generate", "index", "supports", "list_supports", "runs", "table", "sweep"}
 FAILURES = STATE / "failures"
 OURS = {"wfil": True}
 

@@ -17,6 +17,7 @@ from wfil.settings import Network
 from wfil.workflow.job import STATE
 from wfil.workflow.settings import Config, Experiment
 from wfil.workflow.store import Folders, Store, specify
+from wfil.workflow.supports_file import supports_in
 
 DATA_THREADS = 8
 READERS = {"pascal": "voc", "coco": "coco", None: "folders"}  # For data that is not there yet.
@@ -31,9 +32,10 @@ class Chain:
     fold: int
     seed: int
     base: str
+    supports: str
     steps: list[str]
-    scores: list[str]
-    """Of the base model, and then after each step."""
+    scores: dict[int, str]
+    """By step. Step 0 is the base model."""
 
 
 def steps_of_model(steps: list[str], method: str) -> list[str]:
@@ -108,7 +110,10 @@ class Plan:
 
     def supports(self, fold: int, seed: int | str = "{seed}") -> Folders:
         settings = self.task(fold) | self.experiment.values("shots", "min_area", "supports")
-        return {"supports": [f"{self._on_data('supports', 'supports', settings, {}, {})}/fold{fold}/seed{seed}"]}
+        file = self.experiment.supports_file
+        settings["from_file"] = supports_in(file, fold, self.experiment.seeds) if file else {}
+        folder = self._on_data("supports", "supports", settings, {}, {}, file=str(file))
+        return {"supports": [f"{folder}/fold{fold}/seed{seed}"]}
 
     def _checked(self, fold: int) -> Folders:
         """Drawing supports checks the fold against the data, which should come before any long job."""
@@ -165,11 +170,13 @@ class Plan:
         steps = self._on_data("step", name, settings, base | self.supports(fold), self._features(fold), modules=modules)
         before = self._evaluation(learner.base_of or learner.name, fold, base)
         after = self._evaluation(name, fold, base | {"steps": [f"{steps}/fold{fold}"]}, own.changed_blocks())
-        chains = []
+        chains, numbers = [], range(1, len(settings["learnt"]) + 1)
+        scored = numbers if self.experiment.score_every_step else numbers[-1:]
         for seed in self.experiment.seeds:
-            places = [f"seed{seed}/step{number + 1}" for number in range(len(settings["learnt"]))]
-            updates, scores = [f"{steps}/fold{fold}/{p}" for p in places], [f"{after}/{p}" for p in places]
-            chains.append(Chain(method, increment, fold, seed, base["base"][0], updates, [before, *scores]))
+            updates = [f"{steps}/fold{fold}/seed{seed}/step{number}" for number in numbers]
+            scores = {0: before} | {number: f"{after}/seed{seed}/step{number}" for number in scored}
+            [supports] = self.supports(fold, seed)["supports"]
+            chains.append(Chain(method, increment, fold, seed, base["base"][0], supports, updates, scores))
         return chains
 
     def chains(self, names: list[str]) -> list[Chain]:

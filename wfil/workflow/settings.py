@@ -86,10 +86,16 @@ class Experiment(Network, BaseSettings):
     """K: labelled images for each novel class."""
     supports: dict[str, Annotated[list[str], Distinct]] = {}
     """For some or all novel classes, the training images to learn from, in place of drawn ones."""
+    supports_file: Path | None = None
+    """All supports of every fold and seed, as an experiment's supports.yaml lists them."""
     increments: Annotated[list[Annotated[int, Field(ge=1)]], Distinct] = [5, 3]
     """Classes added in a step. Each value gives a row."""
     methods: Annotated[list[str], Distinct] = ["POP", "WFIL", "wfil-plus"]
     """The rows of tables 1 and 3. `model.safetensors` comes from the last."""
+    baseline: str | None = None
+    """The method from which each row's difference is taken. The default is a table's first."""
+    score_every_step: bool = True
+    """Otherwise only the base model and the last step are scored, which is all that tables need."""
     score_on: Literal["validation", "tuning"] = "validation"
     """`tuning` holds a fifth of the training images out and scores on those. Choose settings there."""
     novel_in_base: Literal["background", "surroundings"] = "background"
@@ -118,17 +124,19 @@ class Experiment(Network, BaseSettings):
     def _one_fold_needs_no_nesting(cls, novel: Any) -> Any:
         return [novel] if isinstance(novel, list) and novel and not isinstance(novel[0], list) else novel
 
-    @field_validator("methods")
+    @field_validator("methods", "baseline")
     @classmethod
-    def _methods_exist(cls, names: list[str]) -> list[str]:
-        if set(names) - methods().keys():
+    def _methods_exist(cls, names: list[str] | str | None) -> list[str] | str | None:
+        if set([names] if isinstance(names, str) else names or []) - methods().keys():
             raise ValueError(f"choose from {', '.join(methods())}")
         return names
 
     @model_validator(mode="after")
-    def _folds_exist(self) -> Self:
+    def _folds_fit(self) -> Self:
         if max(self.chosen_folds) >= (count := len(self.novel) or FOLDS):
             raise ValueError(f"folds: there are {count}, so choose from 0 to {count - 1}")
+        if self.supports and self.supports_file:
+            raise ValueError("supports and supports_file both name the supports, so give only one")
         if self.base_model and "{fold}" not in str(self.base_model) and len(self.chosen_folds) > 1:
             raise ValueError(
                 "base_model: a base model belongs to one fold, so name it, as in folds=[0], or put {fold} in the path"

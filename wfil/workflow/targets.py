@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 from wfil.errors import WfilError
+from wfil.evaluation.tables import row_name
 from wfil.learners.registry import ablations, find_method
 from wfil.workflow.job import read_record
 from wfil.workflow.plan import Chain, Plan, steps_of_model
@@ -12,8 +14,14 @@ from wfil.workflow.settings import Config
 from wfil.workflow.store import RESULTS, Folders, Spec, Store, specify
 
 MAIN_TABLES = ("table1", "table3")
-SUFFIXES = {"runs": [".csv"], "sweep": [".csv", ".png"], "report": [".html"]} | {
-    stem: [".safetensors"] for stem in ("model", "base")
+TABLE_SUFFIXES = [".csv", ".md", ".tex"]
+SUFFIXES = {
+    "runs": [".csv"],
+    "supports": [".yaml"],
+    "sweep": [".csv", ".png"],
+    "report": [".html"],
+    "model": [".safetensors"],
+    "base": [".safetensors"],
 }
 
 
@@ -22,6 +30,8 @@ class Targets:
         """`requested` holds the stems of the files that this run asks for."""
         self._config, self._requested = config, requested
         self.folder, self.plan = RESULTS / name, Plan(config, config.experiment(name), store)
+        if (file := self.plan.experiment.supports_file) and file.resolve() == (self.folder / "supports.yaml").resolve():
+            raise WfilError(f"supports_file: this run would write {file} anew. Copy it elsewhere, and name the copy.")
 
     def spec(self, stem: str) -> Spec:
         if stem in ("model", "base"):
@@ -31,17 +41,21 @@ class Targets:
             return self._sweep()
         if stem == "report":
             return self._report()
+        if stem == "supports":
+            draws = list(product(self.plan.experiment.chosen_folds, self.plan.experiment.seeds))
+            folders = [folder for draw in draws for folder in self.plan.supports(*draw)["supports"]]
+            return self._spec("list_supports", {"draws": draws}, {"supports": folders})
         if stem == "runs":
             return self._spec("runs", {"runs": _runs(self.plan, self._chains)}, _scores(self._chains) | self.plan.index)
         if stem not in (*MAIN_TABLES, *ablations()):
             raise WfilError(f"There is no {stem}. Choose from: {', '.join(sorted([*MAIN_TABLES, *ablations()]))}.")
-        chains = self.plan.chains(ablations().get(stem, self.plan.experiment.methods))
+        chains = self.plan.chains(self._with_baseline(ablations().get(stem, self.plan.experiment.methods)))
         return self._spec("table", {"runs": _runs(self.plan, chains), "published": self._published}, _scores(chains))
 
     def remove_outdated(self) -> None:
         """No file that was made with other settings, data or code may lie beside this run's, even if that fails."""
         given = {self.plan.experiment.given_model(fold) for fold in self.plan.experiment.chosen_folds}
-        for stem, suffixes in (SUFFIXES | {table: [".csv"] for table in (*MAIN_TABLES, *ablations())}).items():
+        for stem, suffixes in (SUFFIXES | dict.fromkeys([*MAIN_TABLES, *ablations()], TABLE_SUFFIXES)).items():
             record = self.folder / f"{stem}.json"
             if record.exists() and read_record(record).get("key") != self.spec(stem).key:
                 for path in (*map(record.with_suffix, suffixes), record):
@@ -52,12 +66,16 @@ class Targets:
         settings = settings | {"experiment": self.plan.experiment.deciding_values(), "data": self.plan.index}
         return specify(rule, self.folder.name, settings, needs, after, root=self.plan.root)
 
+    def _with_baseline(self, methods: list[str]) -> list[str]:
+        baseline = self.plan.experiment.baseline
+        return [baseline, *methods] if baseline and baseline not in methods else methods
+
     @cached_property
     def _chains(self) -> list[Chain]:
         """The main methods, and each ablation's if it is asked for or already there."""
-        methods, store = self.plan.experiment.methods, self.plan.store.path
+        methods, store = self._with_baseline(self.plan.experiment.methods), self.plan.store.path
         for table, rows in ablations().items():
-            scores = (store / folder / "scores.json" for chain in self.plan.chains(rows) for folder in chain.scores)
+            scores = (store / folder / "scores.json" for folder in _scores(self.plan.chains(rows))["scores"])
             if table in self._requested or all(file.exists() for file in scores):
                 methods = list(dict.fromkeys([*methods, *rows]))
         return self.plan.chains(methods)
@@ -71,7 +89,7 @@ class Targets:
     def _published(self) -> str | None:
         """Names the setting for which published figures are looked up."""
         experiment, benchmark = self.plan.experiment, self.plan.dataset.benchmark
-        if not benchmark or experiment.novel or experiment.score_on != "validation":
+        if not benchmark or experiment.novel or experiment.supports_file or experiment.score_on != "validation":
             return None
         return f"{benchmark}, {len(self.plan.novel(0))} novel, {experiment.shots}-shot"
 
@@ -85,19 +103,24 @@ class Targets:
 
     def _report(self) -> Spec:
         plan, chain = self.plan, self._featured
-        adapted = next((each for each in self._chains if _settings(plan, each.method).changed_blocks()), None)
         settings = plan.task(chain.fold) | plan.experiment.values("precision")
         settings |= {"runs": _runs(plan, self._chains), "published": self._published}
-        settings |= {"featured": _title(chain), "adapted": adapted and _title(adapted)}
         model = {"base": [chain.base], "updates": steps_of_model(chain.steps, chain.method)}
-        shown = {"final": chain.scores[-1:], "layers": adapted.steps if adapted else []}
-        needs = _scores(self._chains) | model | shown | plan.index | plan.supports(chain.fold, chain.seed)
-        return self._spec("report", settings, needs, plan.data)
+        shown = {"final": [chain.scores[len(chain.steps)]], "own_supports": [chain.supports]}
+        # Each training job, with the title of its plot and its step. A given base model was trained elsewhere.
+        bases = {each.base: plan.store.spec(each.base) for each in self._chains}
+        jobs = {folder: (spec.name.replace("-", " of ", 1), 0) for folder, spec in bases.items() if spec.rule == "base"}
+        for each in self._chains:
+            jobs |= {folder: (row_name(each.method, each.increment), step) for step, folder in enumerate(each.steps, 1)}
+        trained = {"losses": list(jobs), "layers": [folder for folder, (_, step) in jobs.items() if step]}
+        settings |= {"featured": _title(chain), "jobs": list(jobs.values())}
+        return self._spec("report", settings, _scores(self._chains) | model | shown | trained | plan.index, plan.data)
 
 
 def _scores(chains: list[Chain]) -> Folders:
-    """In the order of `_runs`, each with all its steps."""
-    return {"scores": [folder for chain in chains for folder in chain.scores]}
+    """In the order of `_runs`, each with all its scored steps."""
+    scores = [folder for chain in chains for folder in chain.scores.values()]
+    return {"scores": scores, "supports": [chain.supports for chain in chains]}
 
 
 def _runs(plan: Plan, chains: list[Chain]) -> list[dict[str, Any]]:
@@ -109,6 +132,8 @@ def _runs(plan: Plan, chains: list[Chain]) -> list[dict[str, Any]]:
             "fold": chain.fold,
             "seed": chain.seed,
             "steps": len(chain.steps),
+            "scored_steps": list(chain.scores),
+            "note": find_method(chain.method)[1].note,
             "protocol": _protocol(plan, chain.method),
             "data": origin,
         }
@@ -128,7 +153,7 @@ def _protocol(plan: Plan, method: str) -> str:
     experiment = plan.experiment
     parts = [
         f"{experiment.dataset} with {len(plan.novel(experiment.chosen_folds[0]))} novel classes",
-        "listed supports" if experiment.supports else f"{experiment.shots}-shot",
+        "listed supports" if experiment.supports or experiment.supports_file else f"{experiment.shots}-shot",
         "given base model" if experiment.base_model else experiment.encoder,
         f"folds {' '.join(map(str, experiment.chosen_folds))}",
         f"scored on {experiment.score_on}",

@@ -13,7 +13,8 @@ from torch.nn import functional as F
 from wfil.data.source import BACKGROUND
 from wfil.learners.plus.detail import CELL, DetailNetwork, as_features, grid_at, middle_and_last, with_details
 from wfil.learners.plus.refine import refine
-from wfil.learners.plus.regions import Memory, unit
+from wfil.learners.plus.regions import Memory
+from wfil.model.cells import unit
 from wfil.model.compute import in_fp32
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs

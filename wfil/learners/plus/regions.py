@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from wfil.data.examples import spread
+from wfil.model.cells import unit
 
 CLUSTERING_ROUNDS = 5
 
@@ -62,10 +62,6 @@ class Memory(nn.Module):
 
 def joined(parts: Sequence[Regions]) -> Regions:
     return Regions(*map(torch.cat, zip(*parts, strict=True)))
-
-
-def unit(vectors: Tensor) -> Tensor:
-    return F.normalize(vectors, dim=-1)
 
 
 def group_sum(values: Tensor, group: Tensor, groups: int) -> Tensor:

@@ -3,9 +3,12 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
+import numpy as np
 import torch
 
+from wfil.files import write_json
 from wfil.learners.interface import load_model
 from wfil.model.cache import NO_CACHE, Cache, FolderCache
 from wfil.model.compute import Compute
@@ -14,6 +17,8 @@ from wfil.settings import Network, settings_from
 from wfil.training.checkpoint import Checkpoint
 from wfil.training.run import Run
 from wfil.workflow.job import Job
+
+CURVE_POINTS = 40
 
 
 def start_of(job: Job) -> Segmenter:
@@ -39,5 +44,12 @@ def training(job: Job, model: Segmenter) -> Iterator[Run]:
         checkpoint.path.unlink()
     signal.signal(signal.SIGTERM, lambda *_: checkpoint.stop())
     torch.manual_seed(seed := int(job.wildcards.get("seed", 0)))
-    yield Run(Compute.choose(job.settings["precision"]), seed, cache_of(job, model), checkpoint)
+    yield (run := Run(Compute.choose(job.settings["precision"]), seed, cache_of(job, model), checkpoint))
+    write_json(job.output("losses"), [_curve(losses) for losses in run.losses])
     checkpoint.path.unlink(missing_ok=True)
+
+
+def _curve(losses: list[float]) -> dict[str, list[float]]:
+    """The mean loss of each stretch of iterations, with the last iteration of that stretch."""
+    stretches = np.array_split(losses, min(len(losses), CURVE_POINTS))
+    return {"iteration": list(accumulate(map(len, stretches))), "loss": [float(each.mean()) for each in stretches]}

@@ -1,7 +1,9 @@
-from wfil.evaluation.tables import RUN_COLUMNS, class_rows
-from wfil.files import read_json, write_csv
+from wfil.evaluation.tables import RUN_COLUMNS
+from wfil.files import write_csv
 from wfil.workflow.job import Job
+from wfil.workflow.jobs.rows import rows_of
 
 
 def run(job: Job) -> None:
-    write_csv(job.output("runs"), RUN_COLUMNS, class_rows(job.settings["runs"], map(read_json, job.inputs("scores"))))
+    [rows] = rows_of(job, job.settings["runs"])
+    write_csv(job.output("runs"), RUN_COLUMNS, rows)

@@ -1,6 +1,7 @@
 """Training a detail network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,7 @@ def fit_detail(
     groups = [{"params": others, "lr": RATE}, {"params": list(network.project.parameters()), "lr": PROJECTION_RATE}]
     optimiser = torch.optim.AdamW(groups, weight_decay=DECAY, fused=True)
     crops = Crops(views, backgrounds, network, classes, run.seed)
-    fit(_Loss(network), optimiser, crops, iterations, Run(run.compute), schedule=_rise_and_fall)
+    fit(_Loss(network), optimiser, crops, iterations, replace(run, checkpoint=None), schedule=_rise_and_fall)
     return network.cpu().eval().requires_grad_(False)
 
 

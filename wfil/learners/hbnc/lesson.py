@@ -1,0 +1,5 @@
+"""HBNC registers novel classes as CAPL does."""
+
+from wfil.learners.capl.lesson import learn
+
+__all__ = ["learn"]
