@@ -68,7 +68,11 @@ def test_an_experiment_on_ones_own_data_gives_a_report(shell, tmp_path):
     shell(f"wfil run {targets} --config {small} 'methods=[WFIL,wfil-plus]'")
     page = (tmp_path / "results/mine/report.html").read_text()
     assert "&lt;script&gt;$(touch pwned)" in page and "<script" not in page and str(tmp_path) not in page
-    assert page.count('src="data:image/') == page.count("<img") > 10 and "Ranks and the merge" in page
+    assert (
+        page.count('src="data:image/') == page.count("<img") > 10
+        and "Ranks and the merge" in page
+        and "<h2>Training" in page
+    )
     assert ",'=é," in (tmp_path / "results/mine/runs.csv").read_text() and not list(tmp_path.rglob("pwned"))
     assert len(wfil.load(tmp_path / "results/mine/base.safetensors").classes) == 19
 

@@ -83,25 +83,28 @@ def test_no_scored_image_or_future_label_reaches_training(shapes, tmp_path, scor
 
 
 class Dying(Checkpoint):
-    def save(self, model, optimiser, done):
-        super().save(model, optimiser, done)
-        if done % 2 == 0:
+    def save(self, model, optimiser, losses):
+        super().save(model, optimiser, losses)
+        if len(losses) % 2 == 0:
             raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])
-@pytest.mark.parametrize("stage", ["base", "step"])
-def test_interrupted_training_ends_with_the_same_weights(task, tmp_path, stage, precision):
+@pytest.mark.parametrize("stage", ["pop", "capl", "step"])
+def test_interrupted_training_ends_with_the_same_weights_and_losses(task, tmp_path, stage, precision):
+    losses = []
+
     def train(checkpoint):
-        run = Run(Compute(EXACT.device, Compute.choose(precision).dtype), checkpoint=checkpoint)
-        if stage == "base":
-            return base_model(task, run=run)
+        run = Run(Compute(EXACT.device, Compute.choose(precision).dtype), checkpoint=checkpoint, losses=losses)
+        if stage != "step":
+            return base_model(task, stage, run=run)
         return lesson(small_model(RESNET, task.classes(0)), task, 3, "IL+LoRA", run)
 
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             train(Dying(tmp_path / "checkpoint", 0))
     assert same_weights(train(Checkpoint(tmp_path / "checkpoint", 99)).state_dict(), train(None).state_dict())
+    assert losses[0] == losses[1] and min(losses[0]) > 0
 
 
 def test_a_truncated_checkpoint_is_named_and_training_starts_over(task, tmp_path, caplog):

@@ -19,16 +19,16 @@ POP = "wfil/learners/pop"
 
 
 def test_a_threshold_reruns_only_adapters_and_changing_it_back_only_the_tables(project):
-    assert project.run(TABLE, TABLE2) == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
+    assert project.run(TABLE, TABLE2) == {"step": 6, "evaluate": 6, "runs": 1, "table": 2, "list_supports": 1}
     assert [row["method"] for row in project.table(TABLE2)] == ["IL", "IL+LoRA", "IL+LoRA+SVD", "WFIL"]
     before = project.table(TABLE2), project.table("results/tiny/runs.csv")
     assert project.plan() == {}
     changed = project.run(TABLE, TABLE2, "--config", "rank_threshold=0.3")
-    assert changed == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
+    assert changed == {"step": 6, "evaluate": 6, "runs": 1, "table": 2, "list_supports": 1}
     assert (len(project.stored("IL-2-*")), len(project.stored("WFIL-2-*"))) == (1, 2)
     assert json.loads((project.folder / "results/tiny/table2.json").read_text())["settings"]["rank_threshold"] == 0.3
     shutil.rmtree(project.folder / ".snakemake")
-    assert project.run(TABLE, TABLE2) == {"runs": 1, "table": 2}
+    assert project.run(TABLE, TABLE2) == {"runs": 1, "table": 2, "list_supports": 1}
     assert (project.table(TABLE2), project.table("results/tiny/runs.csv")) == before
 
 
@@ -156,4 +156,6 @@ def test_no_file_of_other_settings_stays_beside_a_new_table(project):
     assert (project.folder / MODEL).exists()
     project.run(TABLE, "--config", "methods=[POP]")
     left = {path.name for path in project.folder.glob("results/tiny/[!.]*.*")}
-    assert left == {"runs.csv", "runs.json", "table1.csv", "table1.json"}
+    assert left == {"runs.csv", "runs.json", "supports.yaml", "supports.json"} | {
+        f"table1.{end}" for end in ("csv", "md", "tex", "json")
+    }
