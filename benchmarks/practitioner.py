@@ -2,7 +2,7 @@
 
     python -m benchmarks.practitioner one-class VOC_ROOT    five examples of one class and nothing else, for each class
     python -m benchmarks.practitioner one-class VOC_ROOT boxes    the same from boxes
-    python -m benchmarks.practitioner one-class VOC_ROOT enlarged    also scores the images at four times their size
+    python -m benchmarks.practitioner one-class VOC_ROOT enlarged    also five images a class: plain, and enlarged
     python -m benchmarks.practitioner order VOC_ROOT    five classes in one lesson, and in five lessons either way
     python -m benchmarks.practitioner lessons VOC_ROOT BASE_MODEL...    three `learn` calls on saved base models
     python -m benchmarks.practitioner speed VOC_ROOT    the commands' times and memory
@@ -63,7 +63,7 @@ def one_class(dataset, _, variant=None):
         model = wfil.learn(examples, classes=["background", name])
         shown = showing(dataset.labelled_as(model.classes, "validation"), 1)
         pairs = [(np.asarray(example.image()), example.labels()) for example in shown]
-        tests = [pairs, changes.enlarged(pairs)] if variant == "enlarged" else [pairs]
+        tests = [pairs, pairs[:5], changes.enlarged(pairs[:5])] if variant == "enlarged" else [pairs]
         scores.append([model.evaluate(test, classes=model.classes)[name] for test in tests])
         print(f"{name}: {np.round(scores[-1], 1)} (its own estimate: {model.held_out[name]:.1f})", flush=True)
     print(f"Mean IoU: {np.mean(scores, axis=0).round(1)}")
