@@ -118,6 +118,8 @@ experiments:
     base_epochs: 10
     step_epochs: 30
     adapted_blocks: 2
+    capl_head_share: 0.3
+    hbnc_head_share: 0.3
     threads: 1
     cpu_alternative: null
 

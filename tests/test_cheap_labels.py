@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import wfil
 from tests.test_readers import LABELS, PIXELS, coco, labelme, yolo
 from tests.written import read as read
+from wfil.data.colours import colours_for
 from wfil.data.depth import Depth
 from wfil.data.examples import relabelling
 from wfil.data.lesson import lesson_for
@@ -73,7 +75,10 @@ def test_an_exact_outline_scores_100_against_its_box_and_specks_do_not():
 
 def test_check_frames_boxes(read):
     picture = np.asarray(overlay_sheet(read(FORMATS["COCO"])))[8:, 8:]
-    assert picture[10, 20].tolist() == [0, 128, 0] and (picture[14, 21] == PIXELS[14, 21]).all()
+    assert (
+        picture[10, 20].tolist() == list(colours_for("abc", {}, [Image.fromarray(PIXELS)])[2])
+        and (picture[14, 21] == PIXELS[14, 21]).all()
+    )
 
 
 LINE, POINT = ("crack", "line", [[3, 5], [12, 5]], {}), ("crack", "point", [[8, 5]], {})

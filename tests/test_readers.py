@@ -12,6 +12,7 @@ from pycocotools import mask as rle
 from tests.small import indexed
 from tests.written import read as read
 from wfil.data import decoding
+from wfil.data.readers.voc import colour
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import indexed_mask
 
@@ -48,7 +49,7 @@ def sideways(kind):
     ("mask", "names"),
     [
         (LABELS, NAMES),
-        (indexed_mask(LABELS), NAMES),
+        (indexed_mask(LABELS, {label: colour(label) for label in range(256)}), NAMES),
         (LABELS.astype(np.uint16), NAMES),
         (Image.fromarray(LABELS).convert("RGB"), NAMES),
         (Image.fromarray(LABELS).convert("LA"), NAMES),
@@ -193,7 +194,7 @@ def test_cvat_masks(read):
 def test_voc_prefers_its_own_masks_and_never_trains_on_validation(read):
     files = {f"JPEGImages/{name}.png": PIXELS + number for number, name in enumerate("abcd")}
     files |= {f"SegmentationClassAug/{name}.png": 0 * LABELS for name in "abc"} | {
-        "SegmentationClass/a.png": indexed_mask(LABELS)
+        "SegmentationClass/a.png": indexed_mask(LABELS, {label: colour(label) for label in range(256)})
     }
     files |= {
         "ImageSets/Segmentation/val.txt": "b\n",

@@ -9,15 +9,17 @@ from typing import Any, NoReturn, TypedDict, Unpack
 
 import numpy as np
 
+from wfil.data.calibration import PixelSize
+from wfil.data.colours import as_hex, colours_for
 from wfil.data.depth import Depth
-from wfil.data.examples import Example, Examples
+from wfil.data.examples import Example, Examples, thinned
 from wfil.data.folder import image_files, opened
 from wfil.data.images import measured_on, pages_of
 from wfil.data.lesson import lesson_for, renamed
 from wfil.data.memory import Labels, Picture, as_images, read_pairs
 from wfil.errors import WfilError
 from wfil.evaluation.honest import HeldOut, score_unseen
-from wfil.evaluation.predictions import predict_files
+from wfil.evaluation.notebook import Prediction, model_html
 from wfil.evaluation.score import Scores
 from wfil.files import require_new
 from wfil.learners import interface
@@ -98,6 +100,12 @@ class Model:
         """The name of each value in a predicted mask."""
         return _ClassNames(self._segmenter.classes)
 
+    def __repr__(self) -> str:
+        return f"<wfil.Model of {self.classes[1:]}>"
+
+    def _repr_html_(self) -> str:
+        return model_html(self._segmenter, self.held_out)
+
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self._segmenter, Compute.choose())
@@ -112,8 +120,9 @@ class Model:
 
         A file of several pages gives [pages, height, width].
         """
-        least = _share(min_confidence)
-        return _stacked([self._predictor.labels(page, least, size) for page, size in self._pages(image, options)])
+        least, pages = _share(min_confidence), list(self._pages(image, options))
+        labels = _stacked([self._predictor.labels(page, least, size) for page, size in pages])
+        return Prediction.of(labels, pages[0][0].image(), self._segmenter)
 
     def probabilities(self, image: Picture, **options: Unpack[ViewOptions]) -> np.ndarray:
         """[classes, height, width], which sum to 1 at each pixel. A file of several pages gives one for each."""
@@ -180,19 +189,27 @@ def predict(
     images: Paths,
     output: PathLike,
     *,
+    format: str = "masks",
+    pixel_size: str | float | None = None,
     min_confidence: float = 0,
     progress: Progress | None = None,
     **options: Unpack[ViewOptions],
 ) -> list[str]:
-    """Writes masks, overlays and a table of areas for files and folders. Returns a message for each unreadable file."""
+    """Writes masks and measurements for files and folders. Returns a message for each unreadable file.
+
+    format: "masks" with overlays, or a dataset for a tool: "coco", "cvat", "labelme" or "yolo".
+    pixel_size: such as "0.25mm". The default is each TIFF's own.
+    """
+    from wfil.evaluation.predictions import FolderPrediction  # It needs scipy, which is slow to import.
+
     _require_known(options, ViewOptions)
+    pixel = None if pixel_size is None else PixelSize.parse(pixel_size)
     predictor = (model if isinstance(model, Model) else load(model))._predictor
     depth = _chosen(predictor.model.depth, options)
     paths = [Path(images)] if isinstance(images, str | os.PathLike) else [Path(path) for path in images]
     with reporting(progress):
-        return predict_files(
-            predictor, paths, Path(output), depth, _share(min_confidence), options.get("scale", "auto")
-        )
+        prediction = FolderPrediction(predictor, depth, _share(min_confidence), options.get("scale", "auto"), pixel)
+        return prediction.write(paths, Path(output), format)
 
 
 @contextmanager
@@ -209,7 +226,8 @@ def _labelled(
             for problem in dataset.skipped:
                 log.warning(f"Skipped: {problem}")
             images = dataset.examples("validation" if scoring and dataset.own_split else "all")
-            where, examples = str(data), Examples(dataset.classes, list(images.values()), depth=dataset.depth)
+            examples = Examples(dataset.classes, list(images.values()), depth=dataset.depth, colours=dataset.colours)
+            where = str(data)
         else:
             where, examples = "the examples", read_pairs(data, classes, depth)
         if not examples.labelled:
@@ -232,7 +250,12 @@ def _taught(model: Segmenter, lesson: Examples, options: LessonOptions) -> Model
     compute, held_out = Compute.choose(), HeldOut(model, lesson)
     run = Run(compute, cache=options.get("encoded", Encoded()).cache_for(model, compute), held_out=held_out.add)
     taught = interface.learn(model, lesson, options.get("method", DEFAULT_METHOD), run=run).applied_to(model)
-    taught.depth = lesson.depth
+    images = (example.image() for example in thinned(lesson.labelled, 3))
+    colours = colours_for(taught.classes, {**lesson.colours, **model.colours}, images)
+    taught.depth, taught.colours = (
+        lesson.depth,
+        {name: as_hex(colours[n]) for n, name in enumerate(taught.classes) if n},
+    )
     return Model(taught, held_out.iou())
 
 

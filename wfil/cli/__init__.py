@@ -6,11 +6,12 @@ from typing import Any
 
 import click
 
-from wfil.cli import data, models, workflow
+from wfil.cli import data, label, models, workflow
 from wfil.errors import WfilError
 from wfil.progress import Bar, log, reporting
 
 COMMANDS = [
+    label.label,
     data.check,
     models.learn,
     models.predict,
@@ -47,6 +48,7 @@ def main() -> None:
     """Teach a segmentation model new classes from a few labelled images.
 
     \b
+      wfil label photos/
       wfil check examples/
       wfil learn examples/ -o model.safetensors
       wfil predict model.safetensors photos/ -o predictions/

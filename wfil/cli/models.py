@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from wfil.cli.common import FILE, FOLDER, PATH, data_options, image_options, names, rename_option, renaming, show
+from wfil.data.writers import FORMATS
 from wfil.errors import WfilError, bullets
 from wfil.files import require_new, write_csv
 from wfil.startup import tuned_start
@@ -66,11 +67,19 @@ def learn(
 @click.argument("model", type=FILE)
 @click.argument("images", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="A new or empty folder.")
+@click.option(
+    "--format",
+    type=click.Choice(["masks", *FORMATS]),
+    default="masks",
+    show_default=True,
+    help="Masks and overlays, or a dataset to correct in a labelling tool.",
+)
+@click.option("--pixel-size", metavar="SIZE", help="Such as 0.25mm, for real units. The default is a TIFF's own.")
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, help="Label less certain pixels 255.")
 @scale_option
 @image_options
 def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any) -> None:
-    """Write a mask and an overlay for each image, and a table of areas.
+    """Write a mask and an overlay for each image, and tables of what was found.
 
     IMAGES are files or folders. An unreadable file is reported, and the rest are done.
     """
@@ -78,7 +87,8 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any)
         from wfil import api
 
     failures = api.predict(model, images, output, **options)
-    click.echo(f"Wrote masks, overlays and areas.csv to {output}")
+    written = "masks, overlays" if options["format"] == "masks" else "a dataset"
+    click.echo(f"Wrote {written}, areas.csv, objects.csv and to_label.csv to {output}")
     if failures:
         raise WfilError(f"{len(failures)} files were left out:{bullets(failures)}")
 

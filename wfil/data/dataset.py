@@ -56,6 +56,7 @@ class Dataset:
         about = json.loads(self._query("SELECT json FROM about")[0][0])
         self.format: str = about["format"]
         self.classes: list[str] = about["classes"]
+        self.colours: dict[str, str] = about["colours"]
         self.own_split: bool = about["own_split"]
         self.is_sample: bool = about["sample"]
         self.notes: list[str] = about["notes"]

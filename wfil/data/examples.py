@@ -97,6 +97,8 @@ class Examples:
     unlabelled: Sequence[Example] = ()
     depth: Depth = field(default_factory=Depth)
     """How the images were brought to three bytes. A model keeps it, to see later images in the same way."""
+    colours: Mapping[str, str] = field(default_factory=dict)
+    """Those that the data gives its classes, as #rrggbb."""
 
     def sides(self) -> list[int]:
         """The least, the median and the greatest long side of the labelled images."""

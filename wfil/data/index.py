@@ -172,6 +172,7 @@ def _describe(index: sqlite3.Connection, source: Source, skipped: list[str], dep
     about = {
         "format": source.format,
         "classes": source.classes.names,
+        "colours": source.colours,
         "own_split": any(entry.split == "val" for entry in source.entries),
         "sample": bool(source.whole_size) and (counts.get("train"), counts.get("val")) != source.whole_size,
         "notes": notes,

@@ -17,7 +17,9 @@ def renamed(given: Examples, new_names: Mapping[str, str], where: str) -> Exampl
     _require_classes(list(new_names), given, where)
     classes, table = Classes(), relabelling(given.classes, given.classes)
     table[: len(given.classes)] = [classes.label(new_names.get(name, name)) for name in given.classes]
-    return replace(given, classes=classes.names, labelled=[example.relabelled(table) for example in given.labelled])
+    colours = {new_names.get(name, name): colour for name, colour in given.colours.items()}
+    labelled = [example.relabelled(table) for example in given.labelled]
+    return replace(given, classes=classes.names, labelled=labelled, colours=colours)
 
 
 def require_no_twins(known: Sequence[str], names: Sequence[str], where: str) -> None:
@@ -53,7 +55,9 @@ def lesson_for(
     if len(classes) == 2 and len(known) == 1 and not showing(labelled, BACKGROUND):
         raise WfilError(f"Nothing in {where} marks background. Label some of it too, with the name 'background'.")
     labels = [classes.index(name) for name in taught]
-    return Examples(classes, labelled, labels, fully_labelled, unlabelled=unlabelled, depth=given.depth)
+    return Examples(
+        classes, labelled, labels, fully_labelled, unlabelled=unlabelled, depth=given.depth, colours=given.colours
+    )
 
 
 def _is_empty(example: Example) -> bool:

@@ -18,6 +18,7 @@ OTHER_IMAGE_SUFFIXES = (
 )  # fmt: skip
 VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".webm", ".wmv")
 IMAGE_SUFFIXES = (*READ_SUFFIXES, *OTHER_IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
+LABELS_FOLDER = "wfil-labels"  # Where `wfil label` keeps its dataset, inside the folder of images.
 OUTPUT_MARKER = ".wfil-output"  # Keeps results that lie inside a dataset's folder from being read as data.
 
 

@@ -111,6 +111,8 @@ class Source:
     """Choices that the reader made, for the user to confirm."""
     meanings: list[str] = field(default_factory=list)
     """For masks: which value is which class, in plain words."""
+    colours: dict[str, str] = field(default_factory=dict)
+    """Those that the data gives its classes, as #rrggbb."""
     legends: list[Path] = field(default_factory=list)
     """All other files whose content matters, such as lists of names. Nothing else counts as data."""
     own_names: bool = False
@@ -119,6 +121,12 @@ class Source:
     """The module that read it. `read_source` fills this in."""
     whole_size: tuple[int, int] | None = None
     """For a benchmark: the numbers of training and validation images in all of it."""
+
+    def add_class(self, name: str, colour: object, where: object) -> int:
+        label = self.classes.label(name, where)
+        if isinstance(colour, str) and label != IGNORE:
+            self.colours[self.classes.names[label]] = colour
+        return label
 
 
 def split_of(path: PurePath, root: Path) -> str | None:

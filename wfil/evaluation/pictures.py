@@ -1,6 +1,6 @@
 """Masks and overlays as images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from io import BytesIO
@@ -10,24 +10,48 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from wfil.data.boxes import filled
+from wfil.data.colours import Colours, colours_for
 from wfil.data.dataset import Dataset
 from wfil.data.examples import Example
-from wfil.data.readers.voc import colour
 from wfil.data.source import BACKGROUND, IGNORE, Box
 
-# Pascal VOC's colours, which most annotation tools know.
-PALETTE = [channel for label in range(256) for channel in colour(label)]
-OPACITY = 150
+OPACITY = 105
 LONGEST_NAME = 40
 SHEET_PICTURES = 24
 SHEET_SIDE = 400
+PIXELS_PER_LINE = 700  # An outline is one pixel wide for each of these along the long side.
 
 
-def indexed_mask(labels: np.ndarray) -> Image.Image:
+def palette(colours: Colours) -> np.ndarray:
+    """[256, 3]"""
+    table = np.zeros((256, 3), np.uint8)
+    table[list(colours)] = list(colours.values())
+    return table
+
+
+def indexed_mask(labels: np.ndarray, colours: Colours) -> Image.Image:
     """Its values are the labels, and its palette makes them visible."""
     mask = Image.fromarray(labels)
-    mask.putpalette(PALETTE)
+    mask.putpalette(palette(colours).tobytes())
     return mask
+
+
+def shrunk(image: Image.Image, long_side: int, how: Image.Resampling = Image.Resampling.BICUBIC) -> Image.Image:
+    if max(image.size) <= long_side:
+        return image
+    width, height = (max(side * long_side // max(image.size), 1) for side in image.size)
+    return image.resize((width, height), how, reducing_gap=2)
+
+
+def opacity_of(labels: np.ndarray, tinted: Collection[int]) -> Image.Image:
+    """Each object is tinted, and solid along the inside of its edge."""
+    edge, line = np.zeros(labels.shape, bool), max(round(max(labels.shape) / PIXELS_PER_LINE), 1)
+    for marks, values in ((edge, labels), (edge.T, labels.T)):
+        differs = values[line:] != values[:-line]
+        marks[line:] |= differs
+        marks[:-line] |= differs
+    shown = np.asarray(Image.fromarray(labels).point([255 * (label in tinted) for label in range(256)]))
+    return Image.fromarray(shown & (edge.view(np.uint8) * np.uint8(255) | np.uint8(OPACITY)))
 
 
 def overlay(
@@ -37,36 +61,35 @@ def overlay(
     long_side: int | None = None,
     boxes: Sequence[Box] = (),
     also: Mapping[int, str] | None = None,
+    colours: Colours | None = None,
 ) -> Image.Image:
-    """The image with its classes tinted and its boxes framed, and a legend below it.
+    """The image with its classes tinted and outlined and its boxes framed, and a legend below it.
 
     `long_side` makes it smaller. `also` names labels to tint that are no classes.
     """
+    image, colours = shrunk(image, long_side or max(image.size)), colours or colours_for(classes, {})
     # The inside of a box is not ignored: it holds the object.
     mask = Image.fromarray(filled(labels, [box._replace(label=BACKGROUND) for box in boxes]) if boxes else labels)
-    if long_side and max(image.size) > long_side:
-        size = (max(image.width * long_side // max(image.size), 1), max(image.height * long_side // max(image.size), 1))
-        image, mask = image.resize(size, reducing_gap=2), mask.resize(size, Image.Resampling.NEAREST)
+    mask = mask.resize(image.size, Image.Resampling.NEAREST)
     names = dict(enumerate(classes[1:], 1)) | dict(also or {})
     tinted = [label for label, count in enumerate(mask.histogram()) if count and label in names]
-    legend = _legend({label: names[label] for label in sorted({*tinted, *(box.label for box in boxes)})}, image.width)
-    canvas = Image.new("RGB", (image.width, image.height + legend.height))
+    shown = sorted({*tinted, *(box.label for box in boxes)})
+    legend = _legend({label: names[label] for label in shown}, colours, image.width)
+    canvas, small = Image.new("RGB", (image.width, image.height + legend.height)), np.asarray(mask)
     canvas.paste(image)
-    opacity = mask.point([OPACITY * (label in tinted) for label in range(256)])
-    mask.putpalette(PALETTE)
-    canvas.paste(mask.convert("RGB"), (0, 0), opacity)
-    _frame(canvas, boxes, image.width / labels.shape[1])
+    canvas.paste(indexed_mask(small, colours).convert("RGB"), (0, 0), opacity_of(small, tinted))
+    _frame(canvas, boxes, colours, image.width / labels.shape[1])
     canvas.paste(legend, (0, image.height))
     return canvas
 
 
-def _frame(canvas: Image.Image, boxes: Sequence[Box], scale: float) -> None:
+def _frame(canvas: Image.Image, boxes: Sequence[Box], colours: Colours, scale: float) -> None:
     """A white line beside the class's colour shows on dark ground too."""
     pen = ImageDraw.Draw(canvas)
     for label, *edges in boxes:
         corners = [edge * scale for edge in edges]
         pen.rectangle(corners, outline="white", width=3)
-        pen.rectangle(corners, outline=colour(label), width=2)
+        pen.rectangle(corners, outline=colours[label], width=2)
 
 
 @cache
@@ -77,7 +100,7 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(Path(matplotlib.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf", size)
 
 
-def _legend(names: dict[int, str], width: int) -> Image.Image:
+def _legend(names: dict[int, str], colours: Colours, width: int) -> Image.Image:
     size = max(width // 45, 13)
     font, gap, places = _font(size), size // 2, []
     x = y = gap
@@ -91,7 +114,7 @@ def _legend(names: dict[int, str], width: int) -> Image.Image:
     legend = Image.new("RGB", (width, y + size + gap), "white")
     pen = ImageDraw.Draw(legend)
     for label, text, x, y in places:
-        pen.rectangle((x, y, x + size, y + size), colour(label))
+        pen.rectangle((x, y, x + size, y + size), colours[label])
         pen.text((x + size + gap, y + size // 2), text, "black", font, anchor="lm")
     return legend
 
@@ -111,29 +134,21 @@ def encoded(picture: Image.Image, kind: str) -> bytes:
     return stream.getvalue()
 
 
-def encoded_masks(pages: Sequence[np.ndarray]) -> bytes:
-    """A PNG, or a TIFF for several pages."""
-    first, *others = map(indexed_mask, pages)
-    if not others:
-        return encoded(first, "PNG")
-    first.save(stream := BytesIO(), "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate")
-    return stream.getvalue()
-
-
 def overlay_sheet(dataset: Dataset) -> Image.Image:
     """Each class where it is largest, and then other images."""
     areas = (dataset.areas(label, "all") for label in range(1, len(dataset.classes)))
     largest = [max(found, key=found.__getitem__) for found in areas if found]
     rows = list(dict.fromkeys([*largest, *dataset.rows("all")]))[:SHEET_PICTURES]
     examples = dataset.examples("all")
-    return sheet([_as_labelled(examples[row], dataset.classes) for row in rows])
+    colours = colours_for(dataset.classes, dataset.colours, (dataset.image(row) for row in rows[:3]))
+    return sheet([_as_labelled(examples[row], dataset.classes, colours) for row in rows])
 
 
-def _as_labelled(example: Example, classes: Sequence[str]) -> Image.Image:
+def _as_labelled(example: Example, classes: Sequence[str], colours: Colours) -> Image.Image:
     labels, also = example.labels(), {IGNORE: "ignored"}
     if example.is_sparse:
         from scipy.ndimage import minimum_filter  # Slow to import, and needed only here.
 
         # Scribbles and points are thickened, so that they outlast the shrinking.
         labels, also = minimum_filter(labels, 3 * max(labels.shape) // SHEET_SIDE + 1), also | {BACKGROUND: classes[0]}
-    return overlay(example.image(), labels, classes, SHEET_SIDE, example.boxes, also)
+    return overlay(example.image(), labels, classes, SHEET_SIDE, example.boxes, also, colours)

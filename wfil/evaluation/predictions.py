@@ -1,101 +1,122 @@
-"""Predicting many files: a mask and an overlay for each, and one table of areas."""
+"""Predicting many files: their masks in some format, and tables of what was found."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from wfil.data.calibration import PixelSize, calibration_of
+from wfil.data.colours import colours_for
 from wfil.data.depth import Depth
-from wfil.data.examples import Example, label_areas
+from wfil.data.examples import Example
 from wfil.data.folder import image_files
 from wfil.data.images import Page, measured_on, pages_of
 from wfil.data.ledger import Ledger
-from wfil.data.readers.voc import colour
+from wfil.data.objects import objects_in
 from wfil.data.source import IGNORE
+from wfil.data.writers import FORMATS
 from wfil.errors import WfilError
-from wfil.evaluation.pictures import encoded, encoded_masks, overlay
+from wfil.evaluation.measurements import AREA_COLUMNS, OBJECT_COLUMNS, area_rows, object_row
+from wfil.evaluation.outputs import Masks, Predicted, Source, ToolDataset
 from wfil.files import csv_bytes
+from wfil.model.doubt import doubt
 from wfil.model.fitting import Scale, fitted, require_scale
 from wfil.model.parallel import side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import log, track
 
 MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
-AREA_COLUMNS = ("image", "class", "pixels", "percent", "scale")
-TABLES = ("areas.csv", "classes.csv")
+TABLES = {"areas.csv": AREA_COLUMNS, "objects.csv": OBJECT_COLUMNS, "to_label.csv": ("image", "doubt")}
 
 
-class _Job(NamedTuple):
-    name: str
-    pages: list[Page]
-    mask: Path
-    overlays: list[Path]
+@dataclass
+class _Result:
+    """Of one file."""
+
+    rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
+    failure: str = ""
 
 
-def predict_files(
-    predictor: Predictor, images: Sequence[Path], folder: Path, depth: Depth, min_confidence: float, scale: Scale
-) -> list[str]:
-    """Returns a message for each file that could not be read. The others are all done."""
-    require_scale(predictor.model, scale)
-    jobs, failures = _jobs(image_files(images), folder)
-    planned = {path: job.pages[0].path for job in jobs for path in (job.mask, *job.overlays)}
-    ledger = Ledger(folder)
-    ledger.clear(planned | dict.fromkeys(folder / name for name in TABLES))
-    depth = measured_on([page for job in jobs for page in job.pages], depth)
-    for words in depth.in_words():
-        log.info(words)
-    classes = dict(enumerate(predictor.model.classes)) | ({IGNORE: "unlabelled"} if min_confidence else {})
-    decided: dict[str, list[str]] = defaultdict(list)
+@dataclass
+class FolderPrediction:
+    predictor: Predictor
+    depth: Depth
+    min_confidence: float
+    scale: Scale
+    pixel: PixelSize | None
+    """In place of each image's own."""
 
-    def predict(job: _Job) -> list[dict[str, Any]] | str:
-        masks, areas = [], []
-        for page, path in zip(job.pages, job.overlays, strict=True):
+    def write(self, images: Sequence[Path], folder: Path, format: str) -> list[str]:
+        """Returns a message for each file that could not be read. The others are all done."""
+        if format not in ("masks", *FORMATS):
+            raise WfilError(f"The format is '{format}'. Choose from masks, {', '.join(FORMATS)}.")
+        require_scale(model := self.predictor.model, self.scale)
+        sources, failures = _sources(image_files(images))
+        self.depth = measured_on([page for source in sources for page in source.pages], self.depth)
+        self._classes = dict(enumerate(model.classes)) | ({IGNORE: "unlabelled"} if self.min_confidence else {})
+        legend = (self._classes, colours_for(model.classes, model.colours))
+        self._output = Masks(*legend) if format == "masks" else ToolDataset(format, *legend, self.depth)
+        self._ledger, self._decided = Ledger(folder), defaultdict[str, list[str]](list)
+        planned = {folder / path: source.pages[0].path for source in sources for path in self._output.paths(source)}
+        self._ledger.clear(planned | dict.fromkeys(folder / name for name in (*TABLES, *self._output.documents)))
+        for words in self.depth.in_words():
+            log.info(words)
+
+        at_once = min(len(sources), MAX_IMAGES_AT_ONCE)
+        results = list(track(side_by_side(self._file, sources, at_once), "Predicting", len(sources)))
+        for words, names in self._decided.items():
+            log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
+        rows = {name: [row for result in results for row in result.rows[name]] for name in TABLES}
+        rows["to_label.csv"].sort(key=lambda row: -row["doubt"])
+        tables = {name: csv_bytes(columns, rows[name]) for name, columns in TABLES.items()}
+        for name, content in (tables | self._output.for_folder()).items():
+            self._ledger.write(folder / name, content)
+        return failures + [result.failure for result in results if result.failure]
+
+    def _file(self, source: Source) -> _Result:
+        result = _Result()
+        for page, calibration in zip(source.pages, source.calibrations, strict=True):
             try:
-                image = page.image(depth)
+                image = page.image(self.depth)
             except WfilError as error:
-                return str(error)
-            example = Example.unlabelled(image)
-            if (seen_as := fitted(predictor, example, scale)).by_evidence:
-                decided[seen_as.in_words()].append(page.named(job.name))
-            masks.append(labels := predictor.labels(example, min_confidence, seen_as.working_size))
-            picture = overlay(image, labels, predictor.model.classes)
-            ledger.write(path, encoded(picture, "JPEG"), page.path, page.content)
-            for label, count in label_areas(labels).items():
-                area = (classes[label], count, round(100 * count / labels.size, 3), seen_as.scale)
-                areas.append(dict(zip(AREA_COLUMNS, (page.named(job.name), *area), strict=True)))
-        ledger.write(job.mask, encoded_masks(masks), page.path, page.content)
-        return areas
+                return _Result(failure=str(error))
+            self._page(source, page, Example.unlabelled(image), self.pixel or calibration.pixel, result)
+        return result
 
-    results = list(track(side_by_side(predict, jobs, min(len(jobs), MAX_IMAGES_AT_ONCE)), "Predicting", len(jobs)))
-    for words, names in decided.items():
-        log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
-    areas = (row for result in results if isinstance(result, list) for row in result)
-    ledger.write(folder / "areas.csv", csv_bytes(AREA_COLUMNS, areas))
-    legend = (
-        {"value": label, "class": name, "colour": f"#{bytes(colour(label)).hex()}"} for label, name in classes.items()
-    )
-    ledger.write(folder / "classes.csv", csv_bytes(("value", "class", "colour"), legend))
-    return failures + [result for result in results if isinstance(result, str)]
+    def _page(self, source: Source, page: Page, example: Example, pixel: PixelSize, result: _Result) -> None:
+        name = page.named(source.name)
+        if (seen_as := fitted(self.predictor, example, self.scale)).by_evidence:
+            self._decided[seen_as.in_words()].append(name)
+        labels, confidence = self.predictor.with_confidence(example, self.min_confidence, seen_as.working_size)
+        objects = list(objects_in(labels))
+        for path, content in self._output.for_page(source, Predicted(page, example.image(), labels, objects)).items():
+            self._ledger.write(self._ledger.folder / path, content, page.path, page.content)
+
+        areas = area_rows(labels, objects, self._classes, pixel)
+        result.rows["areas.csv"] += [{"image": name, "scale": seen_as.scale, **row} for row in areas]
+        result.rows["objects.csv"] += [
+            {"image": name, "object": n, "class": self._classes[each.box.label], **object_row(each, confidence, pixel)}
+            for n, each in enumerate((each for each in objects if each.box.label != IGNORE), 1)
+        ]
+        result.rows["to_label.csv"].append({"image": name, "doubt": round(doubt(confidence), 4)})
 
 
-def _jobs(files: list[Path], folder: Path) -> tuple[list[_Job], list[str]]:
+def _sources(files: list[Path]) -> tuple[list[Source], list[str]]:
     """With a message for each file that cannot be opened.
 
     Outputs mirror the inputs' folders. Where two inputs differ only in suffix, all keep theirs.
     """
     home = Path(os.path.commonpath([file.parent for file in files]))
-    pages, failures = {}, []
+    opened, failures = {}, []
     for file in track(files, "Opening images"):
         try:
-            pages[file.relative_to(home)] = pages_of(file)
+            pages = pages_of(file)
+            opened[file.relative_to(home)] = (pages, list(map(calibration_of, pages)))
         except WfilError as error:
             failures.append(str(error))
-    clash = max(Counter(str(name.with_suffix("")).lower() for name in pages).values(), default=1) > 1
-    jobs = []
-    for name, found in pages.items():
-        stem = name if clash else name.with_suffix("")
-        mask = folder / "masks" / f"{stem}.{'tif' if found[1:] else 'png'}"
-        overlays = [folder / "overlays" / f"{page.named(stem)}.jpg" for page in found]
-        jobs.append(_Job(name.as_posix(), found, mask, overlays))
-    return jobs, failures
+    clash = max(Counter(str(name.with_suffix("")).lower() for name in opened).values(), default=1) > 1
+    stems = (name if clash else name.with_suffix("") for name in opened)
+    pairs = zip(opened.items(), stems, strict=True)
+    return [Source(name.as_posix(), stem.as_posix(), *found) for (name, found), stem in pairs], failures

@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
+from wfil.data.colours import colours_for
 from wfil.data.examples import Example
 from wfil.data.task import Task
 from wfil.evaluation.comparison import classes_sheet, scores_sheet
@@ -59,12 +60,13 @@ def galleries(predictor: Predictor, task: Task, supports: Sequence[Row], final: 
     """Captioned pictures of the supports, and of the best and worst predictions."""
     classes, each = predictor.model.classes, max(MAX_SUPPORTS // len(supports), 1)
     by_name = {example.name: example for example in task.dataset.labelled_as(classes, "all")}
+    colours = colours_for(classes, task.dataset.colours, (by_name[name].image() for name in final["best"]))
 
     def picture(example: Example, labels: np.ndarray) -> Image.Image:
         # Small images are enlarged first, so that their legends stay legible.
         height, width = (side * -(-PICTURE_SIDE // max(example.size)) for side in example.size)
         enlarged = np.asarray(Image.fromarray(labels).resize((width, height), Image.Resampling.NEAREST))
-        return overlay(example.image().resize((width, height)), enlarged, classes, PICTURE_SIDE)
+        return overlay(example.image().resize((width, height)), enlarged, classes, PICTURE_SIDE, colours=colours)
 
     def truth(caption: str, name: str) -> tuple[str, Image.Image]:
         return f"{caption}: {name}", picture(by_name[name], by_name[name].labels())

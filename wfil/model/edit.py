@@ -69,6 +69,7 @@ def edited(model: Segmenter, rename: Mapping[str, str], remove: Collection[str])
             head.below, head.table = model.head.below, head.table[model.head.table]
     result = model.with_head(head, classes.names)
     names = {old: classes.names[label] for old, label in zip(model.classes, table, strict=True) if label != BACKGROUND}
+    result.colours = {names[old]: colour for old, colour in reversed(model.colours.items()) if old in names}
     result.lessons = [_renamed(lesson, names) for lesson in model.lessons]
     return result
 

@@ -40,21 +40,30 @@ class Predictor:
                 features = self.model.features(tile.inputs)[0]
             yield features, tile
 
-    @torch.no_grad()
     def labels(self, example: Example, min_confidence: float = 0, working_size: int = 0) -> np.ndarray:
         """[H, W]. Memory holds the image, its labels and one tile. `working_size` replaces the model's."""
-        labels = np.empty(example.size, np.uint8)
+        return self._maps(example, min_confidence, working_size, confidence=False)[0]
+
+    def with_confidence(self, example: Example, min_confidence: float = 0, working_size: int = 0) -> np.ndarray:
+        """[2, H, W]: the labels, and the likeliest class's probability from 0 to 255."""
+        return self._maps(example, min_confidence, working_size, confidence=True)
+
+    @torch.no_grad()
+    def _maps(self, example: Example, min_confidence: float, working_size: int, confidence: bool) -> np.ndarray:
+        maps, head = np.empty((1 + confidence, *example.size), np.uint8), self.model.head
         for scores, frame, tile in self._scores(example, working_size):
-            head, size = self.model.head, labels[tile.area].shape
+            size = maps[0][tile.area].shape
             if min_confidence:  # One more class, which wins wherever no other is likely enough.
-                part = label_map(
-                    F.pad(head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence), frame, size
-                )
-                part = part.masked_fill(part == len(self.model.classes), IGNORE)
+                rivals = F.pad(head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence)
+                labels = label_map(rivals, frame, size)
+                parts = [labels.masked_fill(labels == len(self.model.classes), IGNORE)]
             else:
-                part = head.labels(scores, frame, size)
-            labels[tile.core] = part.cpu().numpy()[tile.core_in_area]
-        return labels
+                parts = [head.labels(scores, frame, size)]
+            if confidence:
+                parts.append(frame.upsample(255 * head.probabilities(scores).amax(dim=0), size).round_().byte())
+            for whole, part in zip(maps, parts, strict=True):
+                whole[tile.core] = part.cpu().numpy()[tile.core_in_area]
+        return maps
 
     @torch.no_grad()
     def probabilities(self, example: Example, working_size: int = 0) -> np.ndarray:

@@ -39,12 +39,14 @@ class Segmenter(nn.Module):
         self.working_size = network.image_size
         """The long side at which users' images are seen. Above the network's own size, they are cut into tiles."""
         self.depth = Depth()
+        self.colours: dict[str, str] = {}
+        """In which pictures show its classes, as #rrggbb. Those that it lacks are chosen then."""
 
     def with_head(self, head: Head, classes: list[str]) -> "Segmenter":
         """A new model that shares this one's encoder."""
         model = Segmenter(self.network, self.encoder, head, classes).eval()
         model.lessons, model.working_size = list(self.lessons), self.working_size
-        model.depth = self.depth
+        model.depth, model.colours = self.depth, dict(self.colours)
         return model
 
     def seen(self) -> set[str]:

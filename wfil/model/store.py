@@ -28,6 +28,7 @@ def save_model(model: Segmenter, path: Path) -> None:
     about = {
         "format": FORMAT,
         "classes": model.classes,
+        "colours": model.colours,
         "network": model.network.model_dump(),
         "encoder": model.encoder.layout,
         "working_size": model.working_size,
@@ -48,6 +49,7 @@ def read_model(path: Path, head_of: HeadOf) -> Segmenter:
     model = Segmenter(network, encoder, head, about["classes"])
     model.working_size = about["working_size"]
     model.depth = Depth.from_json(about["depth"])
+    model.colours = about.get("colours", {})
     model.lessons = [Lesson(**lesson) for lesson in about["lessons"]]
     return model.eval()
 

@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
 
-from wfil.data.listing import IMAGE_SUFFIXES, list_files
+from wfil.data.listing import IMAGE_SUFFIXES, LABELS_FOLDER, list_files
 from wfil.data.readers import coco, cvat, folders, label_studio, labelme, predictions, voc, yolo
 from wfil.data.readers.accounting import account_for, unreadable_documents
 from wfil.data.source import Source
@@ -37,8 +37,11 @@ def read_source(root: Path, names: Sequence[str] = (), benchmark: str | None = N
                 source.notes.append(f"{source.format} names its own classes, so the list that you gave is not used.")
             account_for(files, root, source)
             return source
+    if (painted := root / LABELS_FOLDER).is_dir():
+        raise WfilError(f"The labels that you painted are in {painted}. Give that folder.")
     raise WfilError(
-        f"Found no labels in {root}. Put images in images/ and PNG masks of the same names in masks/, or give an "
+        f"Found no labels in {root}. Paint some with `wfil label`, put images in images/ and PNG masks of the same "
+        "names in masks/, or give an "
         "export as COCO JSON, YOLO, LabelMe, CVAT for images, Pascal VOC masks, Roboflow masks or Label Studio's "
         f"brush PNGs.{bullets(unreadable_documents(files))}"
     )

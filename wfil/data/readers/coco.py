@@ -134,7 +134,7 @@ def _labels(source: Source, path: Path, document: dict[str, Any]) -> dict[str, i
         raise WfilError(f"{path} has objects of the category id {unknown[0]}, which no category has. Correct the ids.")
     parents = {item.get("supercategory") for item in categories.values()}
     return {
-        key: source.classes.label(item["name"], path)
+        key: source.add_class(item["name"], item.get("color"), path)
         for key, item in categories.items()
         # Roboflow adds a parent category, which has no objects.
         if source.whole_size or key in used or item["name"] not in parents

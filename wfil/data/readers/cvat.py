@@ -51,8 +51,8 @@ def _images(path: Path, source: Source) -> list[Element]:
         raise WfilError(f"{path} is not valid XML: {error}. Export it again.") from None
     if document.find("track") is not None:
         raise WfilError(f"{path} holds a video's tracks. Export it as 'CVAT for images', with the images.")
-    for name in document.iterfind("meta//labels/label/name"):
-        source.classes.label(name.text or "", path)
+    for entry in document.iterfind("meta//labels/label[name]"):
+        source.add_class(entry.findtext("name", ""), entry.findtext("color"), path)
     return document.findall("image")
 
 

@@ -29,8 +29,19 @@ def add_pairs(source: Source, pairs: Sequence[Pair], legend: Legend, root: Path)
     meanings = settled(legend, (_codes(pair.mask) for pair in pairs), root)
     labels = {code: source.classes.label(name, legend.origin) for code, name in meanings.items()}
     source.meanings += _in_words(labels, source.classes.names)
+    source.colours |= _colours(pairs[0].mask, labels, source.classes.names)
     draw = partial(_draw, labels=labels, stated=legend.stated)
     source.entries += [Entry(image, split, partial(draw, mask), mask) for image, mask, split in pairs]
+
+
+def _colours(mask: Path, labels: dict[int, int], classes: list[str]) -> dict[str, str]:
+    """Those in the list of classes, or else in a mask's palette. Greys are values rather than colours."""
+    colours = {label: code for code, label in labels.items() if code & COLOUR}
+    with suppress(WfilError):
+        if not colours and (palette := read_mask(mask).palette) is not None:
+            colours = {label: int(palette[code]) for code, label in labels.items() if code < len(palette)}
+    coloured = {label: code for label, code in colours.items() if grey_as_number(code) & COLOUR}
+    return {classes[label]: f"#{code - COLOUR:06x}" for label, code in coloured.items() if label < len(classes)}
 
 
 def _codes(mask: Path) -> set[int]:
