@@ -78,7 +78,8 @@ def user(field, draw):
             errors = {key: largest_error(session, key, truth) for key, truth in truths.items()}
             key = max(errors, key=lambda key: errors[key].inside.sum())
             session.stroke(str(number), key, *stroke_along(errors[key], truths[key]))
-        model = wfil.learn(session.labels.root)
+        session.write_lesson(lesson := session.folder.root / "lesson")
+        model = wfil.learn(lesson)
     table = np.array([classes.index(name) for name in model.classes], np.uint8)
     return mean_iou([mask for _, mask in tests], [table[model.predict(image)] for image, _ in tests], classes)
 

@@ -1,4 +1,4 @@
-"""Draws the manual's two pictures. Run it from the checkout: python docs/pictures.py"""
+"""Draws the manual's pictures. Run it from the checkout: python -m docs.pictures"""
 
 import colorsys
 import subprocess
@@ -7,8 +7,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import wfil
+from tests.browser import add_class, browser, drag, new_overlay, served
+from tests.browser import opened as opened_page
 from wfil.data.demo import HUES, write_scenes
 from wfil.data.folder import opened
 
@@ -56,6 +60,43 @@ def draw_graph():
     subprocess.run(["dot", "-Granksep=0.25", "-Tsvg", "-o", DOCS / "graph.svg"], input=reduced, text=True, check=True)
 
 
+def cells(random):
+    """A picture of pale cells with dark nuclei, and their centres as shares of its width and height."""
+    rows, columns = np.mgrid[:480, :640]
+    wobble, grain = (gaussian_filter(random.normal(size=rows.shape), blur) for blur in (14, 1.5))
+    pixels = np.full((*rows.shape, 3), (232.0, 222, 226))
+    centres = (np.argwhere(random.random((4, 3)) < 0.85) + random.uniform(0.38, 0.62, 2)) / (4, 3)
+    centres += random.uniform(-0.03, 0.03, centres.shape)
+    for x, y in centres:
+        distance = np.hypot(columns - 640 * x, rows - 480 * y) / random.uniform(42, 60) + 5 * wobble
+        pixels[distance < 1], pixels[distance < 0.45] = (206, 160, 196), (104, 62, 142)
+    return (gaussian_filter(pixels, (1.2, 1.2, 0)) + 35 * grain[..., None]).clip(0, 255).astype(np.uint8), centres
+
+
+def draw_page():
+    random = np.random.default_rng(0)
+    with TemporaryDirectory() as folder, browser() as context:
+        pictures = [cells(random) for _ in range(10)]
+        for number, (pixels, _) in enumerate(pictures):
+            Image.fromarray(pixels).save(Path(folder, f"slide-{number}.png"))
+        with served(folder) as (_, address):
+            page = opened_page(context, address)
+            for name in ("nucleus", "cytoplasm"):
+                add_class(page, name)
+            for x, y in pictures[0][1][3:5]:
+                for key, radius in {"1": 15, "2": 36, "g": 68}.items():
+                    page.keyboard.press(key)
+                    turns = np.linspace(0, 3.5, 10)
+                    with new_overlay(page):
+                        drag(
+                            page, *zip(x + radius / 640 * np.cos(turns), y + radius / 480 * np.sin(turns), strict=True)
+                        )
+            page.wait_for_timeout(12_000)  # For the thumbnails.
+            page.screenshot(path=DOCS / "label.png")
+    Image.open(DOCS / "label.png").quantize(255, dither=Image.Dither.NONE).save(DOCS / "label.png", optimize=True)
+
+
 if __name__ == "__main__":
     draw_graph()
     draw_demo()
+    draw_page()

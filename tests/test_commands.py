@@ -230,7 +230,8 @@ def test_predict_writes_masks_overlays_and_areas_and_goes_past_a_bad_file(model)
     )
     row = table("photos/out/areas.csv")[-1]
     assert (row["image"], row["class"], int(row["pixels"])) == ("sub/a é.PNG", "'=rust", np.asarray(mask).sum())
-    assert table("photos/out/classes.csv")[1] == {"value": "1", "class": "'=rust", "colour": "#800000"}
+    colour = f"#{bytes(mask.getpalette()[3:6]).hex()}"
+    assert table("photos/out/classes.csv")[1] == {"value": "1", "class": "'=rust", "colour": colour}
 
 
 def test_predict_takes_paths_images_and_arrays(model):

@@ -83,3 +83,21 @@ def test_a_told_scale_is_obeyed_and_an_image_like_the_examples_needs_no_evidence
     assert fitted(model._predictor, large).by_evidence
     with pytest.raises(wfil.WfilError, match="Choose from auto"):
         model.predict(spotted(0)[0], scale="large")
+
+
+def test_a_detail_network_leaves_what_only_other_lessons_showed_to_the_coarse_head():
+    def pairs(name):
+        return [
+            (image, mask == CLASSES.index(name))
+            for image, mask in map(blots, range(4, 40))
+            if set(mask.flat) == {0, CLASSES.index(name)}
+        ]
+
+    first = wfil.learn(pairs("leaf"), classes=["background", "leaf"], encoder="test_vit", working_size=48)
+    model = first.learn(pairs("sand"), classes=["background", "sand"], method="wfil-plus-no-detail")._segmenter
+    [network] = model.head.networks
+    network.by_pixel.bias.data[1], network.weights = 100, model.head.examples[1:2].float()  # It sees leaf everywhere.
+    network.classifier, network.first_labels = model.head.lesson_classifier, network.labels
+    for name, expected in {"leaf": 1, "sand": 2}.items():
+        image, mask = pairs(name)[0]
+        assert np.mean(wfil.Model(model).predict(image)[mask] == expected) > 0.8

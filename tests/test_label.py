@@ -82,7 +82,9 @@ def test_a_restart_finds_everything_even_if_the_original_changed(session):
         start()
     session.close()
     Image.new("RGB", (5, 5)).save(file)
+    (LABELS / "images/half_saved-0123456789.png").write_bytes(file.read_bytes())
     with closing(start()) as again:
+        assert len(dataset()[1]) == 1
         assert (again.state()["classes"], again.state()["labelled"]) == (state["classes"], [key])
         assert np.array_equal(again.labels.mask(key, again.image(key).size[::-1]), mask)
         for name in ("Rust", "void", "background"):

@@ -71,7 +71,7 @@ def test_imports_point_one_way(modules, absent):
 
 
 def test_each_folder_imports_only_those_before_it():
-    order = ["data", "model", "training", "learners", "evaluation", "workflow", "api", "cli"]
+    order = ["data", "model", "training", "learners", "evaluation", "workflow", "api", "label", "cli"]
     for place, folder in enumerate(order):
         for file in (CHECKOUT / "wfil" / folder).rglob("*.py"):
             assert not set(re.findall(r"from wfil\.(\w+)", file.read_text())) & set(order[place + 1 :]), file

@@ -200,16 +200,16 @@ def predict(
     format: "masks" with overlays, or a dataset for a tool: "coco", "cvat", "labelme" or "yolo".
     pixel_size: such as "0.25mm". The default is each TIFF's own.
     """
-    from wfil.evaluation.predictions import FolderPrediction  # It needs scipy, which is slow to import.
+    from wfil.evaluation.predictions import Choices, predict_files  # It needs scipy, which is slow to import.
 
     _require_known(options, ViewOptions)
     pixel = None if pixel_size is None else PixelSize.parse(pixel_size)
     predictor = (model if isinstance(model, Model) else load(model))._predictor
     depth = _chosen(predictor.model.depth, options)
     paths = [Path(images)] if isinstance(images, str | os.PathLike) else [Path(path) for path in images]
+    choices = Choices(depth, options.get("scale", "auto"), _share(min_confidence), format, pixel)
     with reporting(progress):
-        prediction = FolderPrediction(predictor, depth, _share(min_confidence), options.get("scale", "auto"), pixel)
-        return prediction.write(paths, Path(output), format)
+        return predict_files(predictor, paths, Path(output), choices)
 
 
 @contextmanager

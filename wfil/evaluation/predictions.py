@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,76 +31,89 @@ MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
 TABLES = {"areas.csv": AREA_COLUMNS, "objects.csv": OBJECT_COLUMNS, "to_label.csv": ("image", "doubt")}
 
 
-@dataclass
-class _Result:
-    """Of one file."""
-
-    rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
-    failure: str = ""
+Rows = dict[str, list[dict[str, Any]]]
+"""By table."""
 
 
-@dataclass
-class FolderPrediction:
-    predictor: Predictor
+@dataclass(frozen=True)
+class Choices:
     depth: Depth
-    min_confidence: float
     scale: Scale
+    min_confidence: float
+    format: str
     pixel: PixelSize | None
     """In place of each image's own."""
 
-    def write(self, images: Sequence[Path], folder: Path, format: str) -> list[str]:
-        """Returns a message for each file that could not be read. The others are all done."""
-        if format not in ("masks", *FORMATS):
-            raise WfilError(f"The format is '{format}'. Choose from masks, {', '.join(FORMATS)}.")
-        require_scale(model := self.predictor.model, self.scale)
-        sources, failures = _sources(image_files(images))
-        self.depth = measured_on([page for source in sources for page in source.pages], self.depth)
-        self._classes = dict(enumerate(model.classes)) | ({IGNORE: "unlabelled"} if self.min_confidence else {})
+
+def predict_files(predictor: Predictor, images: Sequence[Path], folder: Path, choices: Choices) -> list[str]:
+    """Returns a message for each file that could not be read. The others are all done."""
+    if choices.format not in ("masks", *FORMATS):
+        raise WfilError(f"The format is '{choices.format}'. Choose from masks, {', '.join(FORMATS)}.")
+    require_scale(predictor.model, choices.scale)
+    sources, failures = _sources(image_files(images))
+    depth = measured_on([page for source in sources for page in source.pages], choices.depth)
+    writer = _Writer(predictor, sources, folder, replace(choices, depth=depth))
+    for words in depth.in_words():
+        log.info(words)
+
+    at_once = min(len(sources), MAX_IMAGES_AT_ONCE)
+    results = list(track(side_by_side(writer.predict, sources, at_once), "Predicting", len(sources)))
+    for words, names in writer.decided.items():
+        log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
+    writer.finish([result for result in results if isinstance(result, dict)])
+    return failures + [result for result in results if isinstance(result, str)]
+
+
+class _Writer:
+    def __init__(self, predictor: Predictor, sources: Sequence[Source], folder: Path, choices: Choices) -> None:
+        """Clears an earlier prediction of the same images from the folder, or refuses it."""
+        self._predictor, self._choices, self._ledger, model = predictor, choices, Ledger(folder), predictor.model
+        self._classes = dict(enumerate(model.classes)) | ({IGNORE: "unlabelled"} if choices.min_confidence else {})
         legend = (self._classes, colours_for(model.classes, model.colours))
-        self._output = Masks(*legend) if format == "masks" else ToolDataset(format, *legend, self.depth)
-        self._ledger, self._decided = Ledger(folder), defaultdict[str, list[str]](list)
+        self._output = (
+            Masks(*legend) if choices.format == "masks" else ToolDataset(choices.format, *legend, choices.depth)
+        )
         planned = {folder / path: source.pages[0].path for source in sources for path in self._output.paths(source)}
         self._ledger.clear(planned | dict.fromkeys(folder / name for name in (*TABLES, *self._output.documents)))
-        for words in self.depth.in_words():
-            log.info(words)
+        self.decided: dict[str, list[str]] = defaultdict(list)
+        """The images whose scale the evidence chose, by that choice."""
 
-        at_once = min(len(sources), MAX_IMAGES_AT_ONCE)
-        results = list(track(side_by_side(self._file, sources, at_once), "Predicting", len(sources)))
-        for words, names in self._decided.items():
-            log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
-        rows = {name: [row for result in results for row in result.rows[name]] for name in TABLES}
-        rows["to_label.csv"].sort(key=lambda row: -row["doubt"])
-        tables = {name: csv_bytes(columns, rows[name]) for name, columns in TABLES.items()}
-        for name, content in (tables | self._output.for_folder()).items():
-            self._ledger.write(folder / name, content)
-        return failures + [result.failure for result in results if result.failure]
-
-    def _file(self, source: Source) -> _Result:
-        result = _Result()
+    def predict(self, source: Source) -> Rows | str:
+        """Or why the file could not be read."""
+        rows: Rows = defaultdict(list)
         for page, calibration in zip(source.pages, source.calibrations, strict=True):
             try:
-                image = page.image(self.depth)
+                example = Example.unlabelled(page.image(self._choices.depth))
             except WfilError as error:
-                return _Result(failure=str(error))
-            self._page(source, page, Example.unlabelled(image), self.pixel or calibration.pixel, result)
-        return result
+                return str(error)
+            for table, own in self._page(source, page, example, self._choices.pixel or calibration.pixel).items():
+                rows[table] += [{"image": page.named(source.name), **row} for row in own]
+        return rows
 
-    def _page(self, source: Source, page: Page, example: Example, pixel: PixelSize, result: _Result) -> None:
-        name = page.named(source.name)
-        if (seen_as := fitted(self.predictor, example, self.scale)).by_evidence:
-            self._decided[seen_as.in_words()].append(name)
-        labels, confidence = self.predictor.with_confidence(example, self.min_confidence, seen_as.working_size)
+    def _page(self, source: Source, page: Page, example: Example, pixel: PixelSize) -> Rows:
+        if (seen_as := fitted(self._predictor, example, self._choices.scale)).by_evidence:
+            self.decided[seen_as.in_words()].append(page.named(source.name))
+        labels, confidence = self._predictor.with_confidence(
+            example, self._choices.min_confidence, seen_as.working_size
+        )
         objects = list(objects_in(labels))
         for path, content in self._output.for_page(source, Predicted(page, example.image(), labels, objects)).items():
             self._ledger.write(self._ledger.folder / path, content, page.path, page.content)
+        return {
+            "areas.csv": [{"scale": seen_as.scale, **row} for row in area_rows(labels, objects, self._classes, pixel)],
+            "objects.csv": [
+                {"object": number, "class": self._classes[found.box.label], **object_row(found, confidence, pixel)}
+                for number, found in enumerate((each for each in objects if each.box.label != IGNORE), 1)
+            ],
+            "to_label.csv": [{"doubt": round(doubt(confidence), 4)}],
+        }
 
-        areas = area_rows(labels, objects, self._classes, pixel)
-        result.rows["areas.csv"] += [{"image": name, "scale": seen_as.scale, **row} for row in areas]
-        result.rows["objects.csv"] += [
-            {"image": name, "object": n, "class": self._classes[each.box.label], **object_row(each, confidence, pixel)}
-            for n, each in enumerate((each for each in objects if each.box.label != IGNORE), 1)
-        ]
-        result.rows["to_label.csv"].append({"image": name, "doubt": round(doubt(confidence), 4)})
+    def finish(self, results: Sequence[Rows]) -> None:
+        rows = {table: [row for result in results for row in result[table]] for table in TABLES}
+        rows["to_label.csv"].sort(key=lambda row: -row["doubt"])
+        tables = {table: csv_bytes(columns, rows[table]) for table, columns in TABLES.items()}
+        for name, content in (tables | self._output.for_folder()).items():
+            self._ledger.write(self._ledger.folder / name, content)
 
 
 def _sources(files: list[Path]) -> tuple[list[Source], list[str]]:

@@ -19,9 +19,9 @@ PAUSE = 1.5  # Seconds without a stroke before a fit starts.
 
 class FineFits:
     def __init__(
-        self, labels: Labels, options: Sequence[str], prepare: Callable[[], Callable[[Path], None] | None]
+        self, labels: Labels, options: Sequence[str], prepare: Callable[[Path], Callable[[Path], None] | None]
     ) -> None:
-        """`prepare` is called before each fit. It gives what to do with the model, or None if it is too early."""
+        """`prepare` writes a fit's dataset. It gives what to do with the model, or None if it is too early."""
         self._labels, self._options, self._prepare = labels, options, prepare
         self._scratch, self._wake = labels.root / ".fit", threading.Event()
         self._process: subprocess.Popen[str] | None = None
@@ -76,14 +76,13 @@ class FineFits:
         shutil.rmtree(self._scratch, ignore_errors=True)
         data, model = self._scratch / "labels", self._scratch / f"{os.getpid()}.safetensors"
         self._tried, self.failure = self._labels.version, ""
-        if not (use := self._prepare()):
+        if not (use := self._prepare(data)):
             if self.saving:
                 raise WfilError("Paint at least one stroke on a class, and one on the background.")
             return
-        self._labels.copy_to(data)
         command = [sys.executable, "-P", "-m", "wfil", "learn", str(data), "-o", str(model), *self._options]
         with self._lock:
-            if self._closed:
+            if self._closed or self._labels.version != self._tried:
                 return
             self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
             os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)

@@ -13,6 +13,7 @@ from wfil.progress import log
 
 MEASURED_FILES = 8
 PAGE_MARK = "+"  # In a key, before the number of any page but the first.
+KEY = re.compile(r"[\w-]*-[0-9a-f]{10}(\+\d+)?")
 
 
 class Folder:

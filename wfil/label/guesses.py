@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from wfil import api
 from wfil.data.images import Size
-from wfil.data.source import BACKGROUND
+from wfil.data.source import BACKGROUND, IGNORE
 from wfil.evaluation.pictures import shrunk
 from wfil.label.labels import Labels
 from wfil.label.quick import Look, QuickFit
@@ -32,6 +32,7 @@ from wfil.model.resample import Frame
 from wfil.settings import Network
 
 KEPT_IMAGES = 64
+SURE = 0.7
 FINE_SIDE = 1024  # Larger images are shrunk for the fine model, whose answer is shown at a Look's size anyway.
 
 
@@ -99,9 +100,16 @@ class Guesses:
         confidence = (255 * scores.amax(dim=0)).byte().numpy()
         if self._quick and (known := self._offsets.get(key)):
             scores[: len(known[1])] += known[1]
-        whole = (scores.shape[1], scores.shape[2])
-        labels = label_map(scores, Frame(whole, whole, False), size).numpy()
-        return labels, doubt(confidence)
+        return _at_size(scores, size), doubt(confidence)
+
+    def completed(self, key: str, painted: np.ndarray) -> np.ndarray:
+        """With the quick fit's labels wherever none is painted and it is sure.
+
+        The user has seen those and let them stand. Corrections alone lie along edges, and teach a network little.
+        """
+        scores = self._rough(self.quick(), key, len(self._labels.classes))
+        labels = _at_size(F.pad(scores, (0, 0, 0, 0, 0, 1), value=SURE), (len(painted), painted.shape[1]))
+        return np.where((painted == IGNORE) & (labels < len(scores)), labels, painted)
 
     def _rough(self, quick: QuickFit | None, key: str, classes: int) -> Tensor:
         """[C, H, W]. What the quick fit calls background, the old model shares among its unpainted classes."""
@@ -123,3 +131,8 @@ class Guesses:
         scores = F.interpolate(torch.from_numpy(own)[None], size, mode="bilinear", antialias=True)[0]
         places = torch.tensor([classes.index(name) for name in model.classes])
         return scores.new_zeros(len(classes), *size).index_copy_(0, places, scores)
+
+
+def _at_size(scores: Tensor, size: Size) -> np.ndarray:
+    whole = (scores.shape[1], scores.shape[2])
+    return label_map(scores, Frame(whole, whole, False), size).numpy()

@@ -24,6 +24,7 @@ from wfil.data.writers.copies import copy_of, suffix_of_copy
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import encoded, indexed_mask
 from wfil.files import write_bytes, write_csv
+from wfil.label.folder import KEY
 from wfil.locks import try_lock
 
 LOCK = ".wfil-label"
@@ -50,7 +51,9 @@ class Labels:
         """Counts changes."""
         self.changed_at = {mask.stem: 0 for mask in sorted(root.glob("masks/[!.]*.png"))}
         """The version of each labelled image's last change."""
-        self.images = {file.stem: file for file in root.glob("images/[!.]*") if file.stem in self.changed_at}
+        self.images = {file.stem: file for file in root.glob("images/[!.]*") if KEY.fullmatch(file.stem)}
+        for key in self.images.keys() - self.changed_at.keys():  # A kill can leave a copy without its mask.
+            self.images.pop(key).unlink()
         if lost := self.changed_at.keys() - self.images.keys():
             raise WfilError(
                 f"{self._path(min(lost))} has no image in {root / 'images'}. Restore it, or remove the mask."
@@ -126,7 +129,7 @@ class Labels:
     def _write(self, key: str, page: Page, depth: Depth, labels: np.ndarray) -> None:
         """An image whose labels are all erased leaves the dataset."""
         if (labels == IGNORE).all():
-            for file in filter(None, (self.images.pop(key, None), self._path(key))):
+            for file in filter(None, (self._path(key), self.images.pop(key, None))):
                 file.unlink(missing_ok=True)
             self.changed_at.pop(key, None)
         else:

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 from wfil.data.colours import as_hex, colours_for
 from wfil.data.depth import Depth
 from wfil.data.images import Page, pages_of
+from wfil.data.mask_files import read_mask
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.errors import WfilError
 from wfil.evaluation.pictures import indexed_mask, opacity_of, shrunk
@@ -66,12 +67,19 @@ class Session:
                 self._loaded = Guesses(self.labels, self.image, self._old, self._encoder or DEFAULT_ENCODER)
             return self._loaded
 
-    def _prepare_fine_fit(self) -> Callable[[Path], None] | None:
+    def _prepare_fine_fit(self, folder: Path) -> Callable[[Path], None] | None:
         guesses, classes = self.guesses(), list(self.labels.classes)
         quick = guesses.quick()
         if not quick or not (self._old or (quick.knows_background and len(quick.labels) > 1)):
             return None
+        self.write_lesson(folder)
         return lambda path: guesses.use_fine(path, classes, quick)
+
+    def write_lesson(self, folder: Path) -> None:
+        """The dataset for a fine fit."""
+        self.labels.copy_to(folder)
+        for mask in folder.glob("masks/*.png"):
+            Image.fromarray(self.guesses().completed(mask.stem, read_mask(mask).codes)).save(mask, compress_level=1)
 
     def _page(self, key: str) -> Page:
         """A labelled image is shown as it was when it was labelled."""

@@ -6,6 +6,7 @@ h and w the patches, H = 16 h and W = 16 w their pixels.
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -122,26 +123,32 @@ def encode_in_tiles(encoder: Encoder, pixels: Tensor) -> Tensor:
     return features
 
 
+class Opinion(NamedTuple):
+    network: DetailNetwork
+    grid: Size
+    allowance: Tensor  # [K − 1, h, w] the share of its probabilities that it may keep.
+    experience: Tensor  # [1, h, w] the share of its say that it has at each patch.
+
+
 def with_details(
     coarse: Tensor,
     examples: Tensor,
-    opinions: Sequence[tuple[DetailNetwork, Size, Tensor]],
+    opinions: Sequence[Opinion],
     encoder: Encoder,
     inputs: Inputs,
     encoded: dict[Size, Tensor],
 ) -> tuple[Tensor, Frame]:
-    """Probabilities [C, H, W] at the finest grid. `opinions` holds each network with its grid, and with the share
-    [K − 1, h, w] of its probabilities that it may keep. `encoded` holds features that are at hand.
+    """Probabilities [C, H, W] at the finest grid. `encoded` holds features that are at hand.
 
     Each network moves its classes from the coarse probability toward its own, by its say among the class's `examples`.
     Background and the other classes share what is left, in the coarse head's proportions.
     """
     assert inputs.pixels_at
-    rows, columns = max(grid for _, grid, _ in opinions)
+    rows, columns = max(opinion.grid for opinion in opinions)
     size = (CELL * rows, CELL * columns)
     coarse, pixels = inputs.frame.upsample(coarse, size), {}
     shares, drawn = coarse, coarse.new_zeros(len(coarse), 1, 1)
-    for network, grid, allowance in opinions:
+    for network, grid, allowance, experience in opinions:
         if grid not in pixels:
             pixels[grid] = inputs.pixels_at((CELL * grid[0], CELL * grid[1]))
         if grid not in encoded:
@@ -151,7 +158,8 @@ def with_details(
             # After an edit, several of its classes may have one label, or background's.
             members = (torch.arange(len(coarse), device=own.device)[:, None] == network.labels) & (network.labels > 0)
             say = ((members * network.weights).amax(dim=1) / examples.clamp(min=1))[:, None, None]
-            shares = shares + say * (torch.einsum("ck,khw->chw", members.float(), own) - coarse)
+            change = torch.einsum("ck,khw->chw", members.float(), own) - coarse
+            shares = shares + say * inputs.frame.upsample(experience, size) * change
             drawn = drawn + say
     shares, rest = shares * (drawn > 0), (coarse + 1e-6) * (drawn == 0)
     taken = shares.sum(dim=0)
