@@ -31,7 +31,7 @@ TINY = {
 }
 TABLE = "results/tiny/table1.csv"
 MODEL = "results/tiny/model.safetensors"
-TABLES = {"runs": 1, "table": 1, "list_supports": 1}
+TABLES = {"runs": 1, "table": 1}
 
 
 class Project:

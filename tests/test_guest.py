@@ -13,7 +13,7 @@ from wfil.model.encoders import create_encoder
 HOST = """
 import ctypes, gc, logging, os, random, signal, sys, warnings
 from concurrent.futures import ThreadPoolExecutor
-import numpy, timm, torch, torch._dynamo
+import numpy, scipy.ndimage, scipy.spatial, timm, torch, torch._dynamo
 from PIL import Image
 
 def returns_freed_memory():

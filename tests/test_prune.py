@@ -28,7 +28,7 @@ def test_it_keeps_what_an_unfinished_first_run_made(fresh):
 def test_it_keeps_all_that_a_failed_run_replaced(project):
     project.error(TABLE, MODEL, "--config", "novel=[red stripde]")
     project.wfil("prune", "--yes")
-    assert project.plan() == TABLES
+    assert project.plan() == {"list_supports": 1} | TABLES
 
 
 def test_it_keeps_the_outside_store_of_a_renamed_project(fresh, tmp_path_factory):

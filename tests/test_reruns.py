@@ -14,30 +14,30 @@ TABLE2 = "results/tiny/table2.csv"
 WFIL_STEPS = {"step": 2, "evaluate": 2} | TABLES
 ALL_STEPS = {"step": 3, "evaluate": 3} | TABLES
 TRAINING = {"base": 1, "evaluate_base": 1} | ALL_STEPS
-ON_DATA = {"index": 1, "supports": 1} | TRAINING
+ON_DATA = {"index": 1, "supports": 1, "list_supports": 1} | TRAINING
 POP = "wfil/learners/pop"
 
 
 def test_a_threshold_reruns_only_adapters_and_changing_it_back_only_the_tables(project):
-    assert project.run(TABLE, TABLE2) == {"step": 6, "evaluate": 6, "runs": 1, "table": 2, "list_supports": 1}
+    assert project.run(TABLE, TABLE2) == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
     assert [row["method"] for row in project.table(TABLE2)] == ["IL", "IL+LoRA", "IL+LoRA+SVD", "WFIL"]
     before = project.table(TABLE2), project.table("results/tiny/runs.csv")
     assert project.plan() == {}
     changed = project.run(TABLE, TABLE2, "--config", "rank_threshold=0.3")
-    assert changed == {"step": 6, "evaluate": 6, "runs": 1, "table": 2, "list_supports": 1}
+    assert changed == {"step": 6, "evaluate": 6, "runs": 1, "table": 2}
     assert (len(project.stored("IL-2-*")), len(project.stored("WFIL-2-*"))) == (1, 2)
     assert json.loads((project.folder / "results/tiny/table2.json").read_text())["settings"]["rank_threshold"] == 0.3
     shutil.rmtree(project.folder / ".snakemake")
-    assert project.run(TABLE, TABLE2) == {"runs": 1, "table": 2, "list_supports": 1}
+    assert project.run(TABLE, TABLE2) == {"runs": 1, "table": 2}
     assert (project.table(TABLE2), project.table("results/tiny/runs.csv")) == before
 
 
 def test_more_seeds_folds_or_methods_run_only_what_is_new(finished):
     before = finished.files()
-    assert finished.plan("seeds=[1,0]") == {"supports": 1} | ALL_STEPS
+    assert finished.plan("seeds=[1,0]") == {"supports": 1, "list_supports": 1} | ALL_STEPS
     assert finished.plan("methods=[POP,IL,WFIL]") == WFIL_STEPS
     two_folds = ["novel=[[red striped,green striped,blue plain],[red plain]]", "folds=[0,1]"]
-    assert finished.plan(*two_folds) == {"supports": 1, "base": 1, "evaluate_base": 1} | WFIL_STEPS
+    assert finished.plan(*two_folds) == {"supports": 1, "list_supports": 1, "base": 1, "evaluate_base": 1} | WFIL_STEPS
     assert finished.plan() == {} and finished.files() == before
 
 

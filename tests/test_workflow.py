@@ -13,7 +13,8 @@ from tests.project import MODEL, TABLE, TABLES
 from tests.small import same_weights
 from wfil.learners.interface import load_model
 
-ALL_JOBS = {"weights": 1, "index": 1, "supports": 1, "base": 1, "evaluate_base": 1, "step": 3, "evaluate": 3} | TABLES
+PREPARING = {"weights": 1, "index": 1, "supports": 1, "list_supports": 1}
+ALL_JOBS = PREPARING | {"base": 1, "evaluate_base": 1, "step": 3, "evaluate": 3} | TABLES
 
 
 def test_the_table_compares_the_methods(finished):

@@ -50,7 +50,8 @@ def fit(
             nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=True)
             optimiser.step()
 
-            losses[iteration], done = loss.detach(), iteration + 1
+            losses[iteration] = loss.detach()
+            done = iteration + 1
             saving = checkpoint is not None and checkpoint.is_due()
             if saving or done % CHECK_EVERY == 0 or done == iterations:
                 # A bad loss between two checks still shows, since it spoils the weights for good.

@@ -44,7 +44,7 @@ class Targets:
         if stem == "supports":
             draws = list(product(self.plan.experiment.chosen_folds, self.plan.experiment.seeds))
             folders = [folder for draw in draws for folder in self.plan.supports(*draw)["supports"]]
-            return self._spec("list_supports", {"draws": draws}, {"supports": folders})
+            return specify("list_supports", self.folder.name, {"draws": draws}, {"supports": folders})
         if stem == "runs":
             return self._spec("runs", {"runs": _runs(self.plan, self._chains)}, _scores(self._chains) | self.plan.index)
         if stem not in (*MAIN_TABLES, *ablations()):

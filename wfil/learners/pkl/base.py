@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from wfil.data.examples import Examples
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.learners.pkl.head import PklHead
-from wfil.model.cells import unit
+from wfil.model.cells import Cells, unit
 from wfil.model.compute import seeded
 from wfil.model.head import Head
 from wfil.model.segmenter import Segmenter
@@ -29,7 +29,14 @@ class PklLoss(nn.Module):
         batch = DecodedBatch(samples, self.model.features, self.head.decode)
         directions = [unit(image.features) for image in batch.images]
         by_class = batch.cross_entropy(map(self.head.logits, directions))
-        return CLASS_WEIGHT * by_class + FOREGROUND_WEIGHT * (1 - self._foreground_iou(batch, directions))
+        by_foreground = 1 - self._foreground_iou(batch, directions)
+        return CLASS_WEIGHT * by_class + FOREGROUND_WEIGHT * by_foreground + self._misalignment(batch, directions)
+
+    def _misalignment(self, batch: DecodedBatch, directions: list[Tensor]) -> Tensor:
+        """Keeps each kernel near its class's mean. A novel kernel is one, and could otherwise win every cell."""
+        cells = Cells(torch.cat(directions).detach(), torch.cat([image.labels for image in batch.images]))
+        means, present = cells.means(len(self.head.kernels))
+        return ((1 - (unit(means) * unit(self.head.kernels)).sum(dim=1)) * present).mean()
 
     def _foreground_iou(self, batch: DecodedBatch, directions: list[Tensor]) -> Tensor:
         objects = [(image.labels != BACKGROUND) & (image.labels != IGNORE) for image in batch.images]
