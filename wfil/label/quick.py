@@ -21,7 +21,8 @@ from wfil.learners.plus.regions import Regions
 from wfil.model.cells import Cells, pooled
 from wfil.model.predict import Predictor
 
-SAMPLES_PER_CLASS, MAX_SAMPLES = 200, 3000  # In one image, and in all.
+SAMPLES_PER_CLASS, MAX_SAMPLES = 200, 2000  # In one image, and in all.
+LEAST_SHARE = 20  # One in this many samples stays, however many images there are.
 BLURS = (3, 9, 25)
 PIXEL_WEIGHT = 1.0  # Of the pixels' features against the patches'.
 DECAY, ITERATIONS = 1e-2, 20
@@ -73,13 +74,14 @@ def _bent(standardised: Tensor) -> Tensor:
 class QuickFit:
     def __init__(self, samples: Sequence[Cells], width: int) -> None:
         """`width` is D. Until some background is painted, unlabelled pixels stand in for it."""
-        features, labels = pooled(samples)
-        self.knows_background = bool((labels == BACKGROUND).any())
-        if self.knows_background:
-            features, labels = features[labels != IGNORE], labels[labels != IGNORE]
-        labels = labels.masked_fill(labels == IGNORE, BACKGROUND)
-        kept = spread(len(labels), MAX_SAMPLES)
-        features, (self.labels, places) = features[kept], labels[kept].unique(return_inverse=True)
+        self.knows_background = any(BACKGROUND in cells.labels for cells in samples)
+        parts = []
+        for cells in samples:
+            places = (cells.labels != IGNORE if self.knows_background else cells.labels >= 0).nonzero()[:, 0]
+            kept = places[spread(len(places), max(MAX_SAMPLES // len(samples), len(places) // LEAST_SHARE))]
+            parts.append(Cells(cells.features[kept], cells.labels[kept]))
+        features, labels = pooled(parts)
+        self.labels, places = labels.masked_fill(labels == IGNORE, BACKGROUND).unique(return_inverse=True)
 
         self._centre, deviation = features.mean(dim=0), features.std(dim=0, correction=0) + 1e-3
         self._spread = torch.cat([deviation[:width].norm().expand(width), deviation[width:]])

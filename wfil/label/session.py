@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from wfil.data.colours import as_hex, colours_for
+from wfil.data.colours import Colours, as_hex, colours_for
 from wfil.data.depth import Depth
 from wfil.data.images import Page, pages_of
 from wfil.data.mask_files import read_mask
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.errors import WfilError
-from wfil.evaluation.pictures import indexed_mask, opacity_of, shrunk
+from wfil.evaluation.pictures import OPACITY, indexed_mask, opacity_of, shrunk
 from wfil.files import digest
 from wfil.label.fine import FineFits
 from wfil.label.folder import PAGE_MARK, Folder
@@ -103,7 +103,7 @@ class Session:
         about = {"folder": str(self.folder.root), "labels": str(self.labels.root), "images": images}
         return about | {"identity": digest(str(self.labels.root.resolve()))}
 
-    def _colours(self) -> dict[int, tuple[int, int, int]]:
+    def _colours(self) -> Colours:
         return colours_for(self.labels.classes, self.labels.colours) | {BACKGROUND: BACKGROUND_PAINT}
 
     def name_class(self, name: str, label: int | None, key: str) -> None:
@@ -164,9 +164,7 @@ class Session:
         own = np.asarray(Image.fromarray(own).resize(size[::-1], Image.Resampling.NEAREST))
         labels, doubt = self.guesses().labels(key, size, ask_fine)
         labels = np.where(own == IGNORE, labels, own)
-        layer = indexed_mask(labels, self._colours()).convert("RGBA")
-        layer.putalpha(opacity_of(labels, range(1, IGNORE)))
-        return layer, doubt
+        return _outlined(labels, self._colours()), doubt
 
     def thumbnail(self, key: str, predict: bool) -> tuple[Image.Image, float]:
         small = self._small(key)
@@ -174,5 +172,16 @@ class Session:
             return small, 0
         layer, doubt = self.prediction(key, THUMBNAIL_SIDE)
         picture = small.resize(layer.size)
-        picture.paste(layer, mask=layer)
+        picture.paste(tints := layer.convert("RGBA"), mask=tints)
         return picture, doubt
+
+
+def _outlined(labels: np.ndarray, colours: Colours) -> Image.Image:
+    """With a palette, which a PNG encodes several times faster. Entries from 128 on are the outlines."""
+    present = [label for label, count in enumerate(Image.fromarray(labels).histogram()) if count and label][:127]
+    places = Image.fromarray(labels).point([present.index(n) + 1 if n in present else 0 for n in range(256)])
+    is_outline = np.asarray(opacity_of(labels, present)) == 255
+    own = {place + shift: colours[label] for place, label in enumerate(present, 1) for shift in (0, 128)}
+    layer = indexed_mask(np.asarray(places) | is_outline.view(np.uint8) << 7, own | {0: (0, 0, 0)})
+    layer.info["transparency"] = bytes([0] + [OPACITY] * 127)
+    return layer
