@@ -2,11 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageDraw
 
 import wfil
 from tests.blots import CLASSES, blots
 from wfil.data.examples import Example
+from wfil.learners.plus import trust
+from wfil.learners.plus.detail import DetailNetwork
 from wfil.model.encoders import create_encoder
 from wfil.model.fitting import fitted
 
@@ -101,3 +104,10 @@ def test_a_detail_network_leaves_what_only_other_lessons_showed_to_the_coarse_he
     for name, expected in {"leaf": 1, "sand": 2}.items():
         image, mask = pairs(name)[0]
         assert np.mean(wfil.Model(model).predict(image)[mask] == expected) > 0.8
+
+
+def test_a_detail_network_takes_only_from_classes_that_its_images_showed():
+    network = DetailNetwork()
+    network.labels = torch.tensor([3])
+    shown = torch.tensor([10.0, 60, 0, 30])  # Background, steel, a stranger, and its own rust.
+    assert trust.beside_strangers(network, shown, torch.eye(4)).tolist() == [1, 1, 0, 1]

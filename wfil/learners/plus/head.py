@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wfil.data.source import BACKGROUND
+from wfil.learners.plus import trust
 from wfil.learners.plus.detail import CELL, DetailNetwork, Opinion, as_features, grid_at, middle_and_last, with_details
 from wfil.learners.plus.refine import refine
 from wfil.learners.plus.regions import Memory
@@ -25,8 +26,6 @@ SMOOTHING_TEMPERATURE = 0.1  # Of the cosine between two patches of one image.
 VOTING_TEMPERATURE = 0.2
 VOTING_POWER = 1.5
 MAX_PEERS = 1100  # Comparing all patches with all others is quadratic, which a ResNet's fine grid cannot afford.
-LENIENCE = 1.5  # Every lesson moves all probabilities a little, which holds no detail network back.
-FAMILIAR, FOREIGN = 0.07, 0.17  # Gaps in cosine. Other images of one field mostly stay below the first.
 TINY = 1e-12
 
 
@@ -142,37 +141,24 @@ class PlusHead(Head):
             encoded[plain] = as_features(layers, plain)
         else:
             features = encoder.features(inputs.values, inputs.depth, inputs.frame.padded)
-        coarse, embeddings = self.sharpen(self(features), inputs)[0], self.embed(features[0])
-        likeness, patches = (embeddings @ self.supports.regions().direction.T).float(), features.shape[2:]
-        opinions = [
-            Opinion(
-                network,
-                grid,
-                self._allowance(network, embeddings).unflatten(1, patches),
-                self._experience(network, likeness).unflatten(1, patches),
-            )
-            for network, grid in zip(networks, grids, strict=True)
-        ]
-        return with_details(coarse, self.examples, opinions, encoder, inputs, encoded)
+        scores, embeddings = self(features), self.embed(features[0])
+        likeness = (embeddings @ self.supports.regions().direction.T).float()
+        opinions = [self._opinion(*pair, scores[0], embeddings, likeness) for pair in zip(networks, grids, strict=True)]
+        return with_details(self.sharpen(scores, inputs)[0], self.examples, opinions, encoder, inputs, encoded)
 
-    def _allowance(self, network: DetailNetwork, embeddings: Tensor) -> Tensor:
-        """[K − 1, N]. A detail network is frozen. Where later lessons have turned the coarse head against one of its
-        classes, as a correction or a look-alike does, it is held back in the same measure."""
+    def _opinion(
+        self, network: DetailNetwork, grid: Size, coarse: Tensor, embeddings: Tensor, likeness: Tensor
+    ) -> Opinion:
+        """A detail network is frozen, and saw only its own lesson's images. The coarse head knows all lessons."""
+        regions = self.supports.regions()
+        is_own = trust.own_regions(network, regions, len(self.vouched))
         with in_fp32(embeddings):
             then = logits(network.classifier, embeddings).softmax(dim=1)[:, network.first_labels]
             now = logits(self.lesson_classifier, embeddings).softmax(dim=1)[:, network.labels]
-        return (LENIENCE * (now + 0.01) / (then + 0.01)).clamp(max=1).T
-
-    def _experience(self, network: DetailNetwork, likeness: Tensor) -> Tensor:
-        """[1, N], from each patch's `likeness` to each region. A detail network saw only its own lesson's images. Where
-        a patch is far more like another lesson's, it leaves the answer to the coarse head, which knows both."""
-        _, label, _, lesson = self.supports.regions()
-        is_its_class = (label[:, None] == network.labels).any(dim=1) & (label != BACKGROUND)
-        lessons = torch.arange(len(self.vouched), device=lesson.device)
-        has_its_class = ((lessons[:, None] == lesson) & is_its_class).any(dim=1)
-        is_own = has_its_class[lesson] | has_its_class[lesson - 1]  # A lesson's empty masks have the next number.
-        gap = likeness.amax(dim=1) - likeness.masked_fill(~is_own, -1).amax(dim=1)
-        return ((FOREIGN - gap) / (FOREIGN - FAMILIAR)).clamp(0, 1)[None]
+            shown = (regions.area * is_own) @ logits(self.lesson_classifier, regions.direction).softmax(dim=1)
+            allowance = trust.after_corrections(then, now) * trust.beside_strangers(network, shown, coarse.flatten(1))
+        maps = (allowance, trust.experience(likeness, is_own))
+        return Opinion(network, grid, *(each.unflatten(1, coarse.shape[1:]) for each in maps))
 
     def closest_look(self, encoder: Encoder, frame: Frame) -> Size:
         if not self.details:
