@@ -25,7 +25,7 @@ def tangle(seed, holes=True):
     random = np.random.default_rng(seed)
     smooth = ndimage.gaussian_filter(random.normal(size=(96, 128)), 4)
     labels = np.digitize(abs(smooth) / smooth.std(), [0.5, 1.2]).astype(np.uint8)
-    labels[np.arange(96), np.arange(96) * 4 // 3] = labels[random.random(labels.shape) < 0.003] = labels[:, 50] = 3
+    labels[np.arange(96), np.arange(96) * 4 // 3] = labels[random.random(labels.shape) < 0.003] = labels[:, 50:52] = 3
     if not holes:
         labels = ndimage.binary_fill_holes(labels > 1).astype(np.uint8) * 2
     return labels
