@@ -20,6 +20,7 @@ from wfil.model.cache import NO_CACHE
 from wfil.model.cells import cell_labels, unit
 from wfil.model.compute import Compute, seeded
 from wfil.model.encoders import create_encoder
+from wfil.model.export import export_onnx
 from wfil.model.predict import Predictor
 from wfil.model.resample import Frame
 from wfil.model.store import save_model
@@ -202,3 +203,9 @@ def test_bcm_changes_only_the_pixels_of_the_base_classes_that_it_mapped(shots, b
     assert untouched and all(np.array_equal(before == label, after == label) for label in untouched)
     assert (after >= 6).any()
     assert all(set(before[after == label]) <= {taken_for} for label, taken_for in enumerate(new.head.mapping, 6))
+
+
+@pytest.mark.parametrize("method", ["CAPL", "PKL", "DIaM", "BCM"])
+def test_onnxruntime_agrees_with_each_head(method, base, task, tmp_path, monkeypatch):
+    monkeypatch.setattr(adapt, "STEPS", 2)
+    assert export_onnx(lesson(base(method, VIT), task, 3, method), tmp_path / "model.onnx") == (64, 64)
