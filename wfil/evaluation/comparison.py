@@ -39,7 +39,7 @@ def scores_sheet(table: Sequence[Row]) -> Sheet:
     protocols = grouped(table, "protocol")
     sentences = [
         f"mIoU (%) on {first['data']} data, as the mean of {first['runs']} run{'s' * (first['runs'] > 1)}",
-        first["protocol"],
+        f"Protocol: {first['protocol']}",
         "Base includes background",
         f"Differences are paired by fold and seed, with {CONFIDENCE:.0%} confidence intervals",
         f"A novel class is shown by {first['support_images_mean']:.1f} support images on average, "

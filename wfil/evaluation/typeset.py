@@ -40,6 +40,7 @@ def _floats(sheet: Sheet) -> Iterator[str]:
 
     for first in range(0, len(sheet.rows), ROWS_ON_A_PAGE):
         yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{sheet.caption.translate(LATEX_ESCAPES)}}}")
+        yield r"\smallskip"
         yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield rf"\begin{{tabular}}{{{('l' * sheet.names).ljust(len(sheet.header), 'r')}}}"
         yield from (r"\toprule", line(sheet.header), r"\midrule")
