@@ -120,6 +120,7 @@ experiments:
     adapted_blocks: 2
     capl_head_share: 0.3
     hbnc_head_share: 0.3
+    pkl_bias: 1
     threads: 1
     cpu_alternative: null
 
