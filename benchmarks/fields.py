@@ -9,6 +9,7 @@ the only mode by which settings may be chosen.
 
 import argparse
 import time
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -30,9 +31,9 @@ def read_pairs(folder):
         return dataset.classes, pairs
 
 
-def learn_wfil(pairs, classes):
+def learn_wfil(pairs, classes, precision):
     """A function from an image to labels that mean `classes`."""
-    model = wfil.learn(pairs, classes=classes)
+    model = wfil.learn(pairs, classes=classes, precision=precision)
     table = np.array([classes.index(name) for name in model.classes], np.uint8)
     return lambda image: table[model.predict(image)]
 
@@ -68,6 +69,7 @@ def main():
     parser.add_argument("--labels", choices=changes.LABELS, default="masks")
     parser.add_argument("--images", nargs="+", choices=changes.IMAGES, default=["plain"], help="what is predicted")
     parser.add_argument("--depth", type=int, choices=(8, 16), default=8, help="16 is 4000 + 4 × the value")
+    parser.add_argument("--precision", default="auto")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--unet", action="store_true", help="run the baseline too")
     options = parser.parse_args()
@@ -75,7 +77,9 @@ def main():
 
     fields = [options.root / name for name in options.fields or sorted(each.name for each in options.root.iterdir())]
     print(f"| learner | field | {' | '.join(options.images)} | learning (s) | predicting (s/MP) |")
-    for name, learner in ({"wfil": learn_wfil} | ({"U-Net": learn_unet} if options.unet else {})).items():
+    for name, learner in (
+        {"wfil": partial(learn_wfil, precision=options.precision)} | ({"U-Net": learn_unet} if options.unet else {})
+    ).items():
         rows = {}
         for field in filter(Path.is_dir, fields):
             rows[field.name] = np.mean([measure(learner, field, draw, options) for draw in options.draws], axis=0)

@@ -5,32 +5,25 @@
     python -m benchmarks.practitioner one-class VOC_ROOT enlarged    also five images a class: plain, and enlarged
     python -m benchmarks.practitioner order VOC_ROOT    five classes in one lesson, and in five lessons either way
     python -m benchmarks.practitioner lessons VOC_ROOT BASE_MODEL...    three `learn` calls on saved base models
-    python -m benchmarks.practitioner speed VOC_ROOT    the commands' times and memory
 
 Examples are the workflow's supports at seed 0. Scores are on the validation images.
 """
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-import timm
-import torch
 from PIL import Image
 
 import wfil
 from benchmarks import changes
-from benchmarks.speed.measure import cost_of_command
-from wfil.api import DEFAULT_ENCODER
 from wfil.data.examples import relabelling, showing
 from wfil.data.folder import opened
 from wfil.data.supports import draw_supports
 from wfil.data.task import Task
 from wfil.learners.pop.settings import StepSettings
-from wfil.model.compute import Compute
 
 
 def write_examples(folder, dataset, rows, names):
@@ -104,41 +97,7 @@ def lessons(dataset, folder, *base_models):
         )
 
 
-@torch.no_grad()
-def bare_forward(sizes):
-    """timm's own model on inputs of the same sizes, at the same precision."""
-    compute = Compute.choose()
-    encoder = timm.create_model(DEFAULT_ENCODER, dynamic_img_size=True).eval().to(compute.device, compute.dtype)
-    started = time.monotonic()
-    for size in sizes:
-        encoder.forward_features(
-            torch.zeros(1, 3, *(round(32 * side / max(size)) * 14 for side in size)).to(encoder.pos_embed)
-        )
-    return time.monotonic() - started
-
-
-def speed(dataset, folder):
-    examples, model = (
-        write_examples(folder / "dog", dataset, supports_of(dataset, ["dog"], 5)[0], ["dog"]),
-        folder / "model",
-    )
-    print("wfil --help: {:.2f} s".format(min(cost_of_command("--help")[0] for _ in range(3))))
-    print("wfil learn: {:.1f} s, {:.2f} GiB".format(*cost_of_command("learn", examples, "-o", model)))
-    dataset.image(0).resize((8660, 5774)).save(folder / "large.jpg")
-    print(
-        "wfil predict, 50 megapixels: {:.1f} s, {:.2f} GiB".format(
-            *cost_of_command("predict", model, folder / "large.jpg", "-o", folder / "a")
-        )
-    )
-    rows = dataset.rows("validation")[:200]
-    seconds, _ = cost_of_command(
-        "predict", model, *(dataset.root / dataset.name(row) for row in rows), "-o", folder / "b"
-    )
-    ratio = seconds / bare_forward(np.array([dataset.size(row) for row in rows]))
-    print(f"wfil predict, {len(rows)} images with start-up: {len(rows) / seconds:.1f}/s, {ratio:.2f}× the encoder")
-
-
 if __name__ == "__main__":
     _, job, root, *rest = sys.argv
     with opened(Path(root)) as voc, tempfile.TemporaryDirectory() as scratch:
-        {"one-class": one_class, "order": order, "lessons": lessons, "speed": speed}[job](voc, Path(scratch), *rest)
+        {"one-class": one_class, "order": order, "lessons": lessons}[job](voc, Path(scratch), *rest)

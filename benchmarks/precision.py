@@ -1,31 +1,15 @@
-"""How far the default precision moves mIoU: one saved model, scored in fp32 and at the default.
+"""How far each precision moves mean IoU: a saved model, scored on a labelled folder.
 
-python -m benchmarks.precision results/pascal/model.safetensors VOC_ROOT
+python -m benchmarks.precision MODEL DATA [PRECISION...]
 """
 
 import sys
-from pathlib import Path
+from statistics import fmean
 
-import numpy as np
-
-from wfil.data.folder import opened
-from wfil.data.task import Task
-from wfil.evaluation.metrics import class_iou
-from wfil.evaluation.score import score
-from wfil.learners.interface import load_model
-from wfil.model.compute import Compute
-from wfil.model.predict import Predictor
-
-
-def main(model_file, root):
-    model = load_model(model_file)
-    with opened(root) as dataset:
-        task = Task(dataset, model.classes[1:])
-        for precision in ("fp32", "auto"):
-            compute = Compute.choose(precision)
-            scores = score(Predictor(model, compute), task.for_scoring(model.classes))
-            print(f"{compute.dtype}: mIoU {np.nanmean(class_iou(scores.confusion)):.2f}")
-
+import wfil
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    _, model_file, data, *precisions = sys.argv
+    for precision in precisions or ("fp32", "auto"):
+        scores = wfil.load(model_file, precision=precision).evaluate(data)
+        print(f"{precision}: mIoU {fmean(scores.values()):.2f}", flush=True)

@@ -13,7 +13,7 @@ from wfil.data.calibration import PixelSize
 from wfil.data.colours import as_hex, colours_for
 from wfil.data.depth import Depth
 from wfil.data.examples import Example, Examples, thinned
-from wfil.data.folder import image_files, opened
+from wfil.data.folder import Naming, image_files, opened
 from wfil.data.images import measured_on, pages_of
 from wfil.data.lesson import lesson_for, renamed
 from wfil.data.memory import Labels, Picture, as_images, read_pairs
@@ -34,7 +34,7 @@ from wfil.model.scale import MAX_WORKING_SIZE, choose_working_size
 from wfil.model.segmenter import Segmenter
 from wfil.model.store import save_model
 from wfil.progress import Progress, log, reporting
-from wfil.settings import Network
+from wfil.settings import Network, Precision
 from wfil.training.run import Run
 
 DEFAULT_ENCODER = "vit_small_patch14_reg4_dinov2.lvd142m"
@@ -90,8 +90,10 @@ class _ClassNames(list[str]):
 class Model:
     """A segmentation model. It never changes: `learn` gives a new one. Several threads may use it at once."""
 
-    def __init__(self, segmenter: Segmenter, held_out: dict[str, float | None] | None = None) -> None:
-        self._segmenter = segmenter
+    def __init__(
+        self, segmenter: Segmenter, compute: Compute | None = None, held_out: dict[str, float | None] | None = None
+    ) -> None:
+        self._segmenter, self._compute = segmenter, compute or Compute.choose()
         self.held_out = held_out or {}
         """After `learn`: each taught class's IoU on held-out examples, or None without three that are new."""
 
@@ -108,21 +110,24 @@ class Model:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self._segmenter, Compute.choose())
+        return Predictor(self._segmenter, self._compute)
 
     def learn(self, examples: Labelled, **options: Unpack[LessonOptions]) -> "Model":
         """A new model that also knows the classes of `examples`. `LessonOptions` lists the options."""
         with _lesson(self.classes, self._segmenter.depth, examples, options) as lesson:
-            return _taught(self._segmenter, lesson, options)
+            return _taught(self._segmenter, lesson, self._compute, options)
 
     def predict(self, image: Picture, *, min_confidence: float = 0, **options: Unpack[ViewOptions]) -> np.ndarray:
         """Labels [height, width], as places in `classes`. Pixels less certain than `min_confidence` are 255.
 
         A file of several pages gives [pages, height, width].
         """
-        least, pages = _share(min_confidence), list(self._pages(image, options))
-        labels = _stacked([self._predictor.labels(page, least, size) for page, size in pages])
-        return Prediction.of(labels, pages[0][0].image(), self._segmenter)
+        least, labels, first = _share(min_confidence), [], None
+        for page, size in self._pages(image, options):
+            labels.append(self._predictor.labels(page, least, size))
+            first = first or page.image()
+        assert first
+        return Prediction.of(_stacked(labels), first, self._segmenter)
 
     def probabilities(self, image: Picture, **options: Unpack[ViewOptions]) -> np.ndarray:
         """[classes, height, width], which sum to 1 at each pixel. A file of several pages gives one for each."""
@@ -151,7 +156,7 @@ class Model:
 
     def edit(self, *, rename: Mapping[str, str] | None = None, remove: Sequence[str] = ()) -> "Model":
         """A new model. Classes that get the same name are merged, and removed ones become background."""
-        return Model(edited(self._segmenter, rename or {}, _names(remove)))
+        return Model(edited(self._segmenter, rename or {}, _names(remove)), self._compute)
 
     def save(self, path: PathLike) -> None:
         """Writes one self-contained file. It refuses to overwrite."""
@@ -159,8 +164,12 @@ class Model:
         save_model(self._segmenter, Path(path))
 
 
-def load(path: PathLike) -> Model:
-    return Model(interface.load_model(Path(path)))
+def load(path: PathLike, *, device: str = "auto", precision: Precision = "auto") -> Model:
+    """It runs on `device`: "cpu", "cuda", "cuda:1" or "mps". So do the models that are made from it.
+
+    precision: "fp32", "bf16", "fp16" or "int8". The default is the fastest that the device has.
+    """
+    return Model(interface.load_model(Path(path)), Compute.choose(precision, device))
 
 
 def learn(
@@ -168,20 +177,24 @@ def learn(
     *,
     encoder: str = DEFAULT_ENCODER,
     working_size: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
     **options: Unpack[LessonOptions],
 ) -> Model:
     """A first model, from a pretrained encoder and `examples`. `LessonOptions` lists the other options.
 
     working_size: the long side at which it sees images. The default follows from the objects' sizes.
+    device, precision: as for `load`.
     """
     if working_size is not None and not 28 <= working_size <= MAX_WORKING_SIZE:
         raise WfilError(f"The working size is {working_size}. Choose one from 28 to {MAX_WORKING_SIZE}.")
+    compute = Compute.choose(precision, device)
     with _lesson(["background"], Depth(), examples, options) as lesson:
         working_size = working_size or choose_working_size(lesson, NETWORK_SIZE)
         network = Network(encoder=encoder, decoder="light", image_size=min(working_size, NETWORK_SIZE))
         blank = interface.blank_model(network, create_encoder(encoder, pretrained=True))
         blank.working_size = working_size
-        return _taught(blank, lesson, options)
+        return _taught(blank, lesson, compute, options)
 
 
 def predict(
@@ -209,7 +222,8 @@ def predict(
     paths = [Path(images)] if isinstance(images, str | os.PathLike) else [Path(path) for path in images]
     choices = Choices(depth, options.get("scale", "auto"), _share(min_confidence), format, pixel)
     with reporting(progress):
-        return predict_files(predictor, paths, Path(output), choices)
+        files = image_files(paths)
+        return predict_files(predictor, files, Naming.of(files), Path(output), choices)
 
 
 @contextmanager
@@ -246,17 +260,15 @@ def _lesson(known: list[str], depth: Depth, data: Labelled, options: LessonOptio
         yield lesson_for(known, given, where, only, fully_labelled, unlabelled)
 
 
-def _taught(model: Segmenter, lesson: Examples, options: LessonOptions) -> Model:
-    compute, held_out = Compute.choose(), HeldOut(model, lesson)
+def _taught(model: Segmenter, lesson: Examples, compute: Compute, options: LessonOptions) -> Model:
+    held_out = HeldOut(model, lesson)
     run = Run(compute, cache=options.get("encoded", Encoded()).cache_for(model, compute), held_out=held_out.add)
     taught = interface.learn(model, lesson, options.get("method", DEFAULT_METHOD), run=run).applied_to(model)
     images = (example.image() for example in thinned(lesson.labelled, 3))
     colours = colours_for(taught.classes, {**lesson.colours, **model.colours}, images)
-    taught.depth, taught.colours = (
-        lesson.depth,
-        {name: as_hex(colours[n]) for n, name in enumerate(taught.classes) if n},
-    )
-    return Model(taught, held_out.iou())
+    taught.depth = lesson.depth
+    taught.colours = {name: as_hex(colours[n]) for n, name in enumerate(taught.classes) if n}
+    return Model(taught, compute, held_out.iou())
 
 
 def _unlabelled(images: Picture | Sequence[Picture], depth: Depth) -> list[Example]:

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from wfil.errors import WfilError, bullets
 
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
+DEVICE_NAME = r"auto|cpu|mps|cuda(:\d+)?"
 Positive = Annotated[float, Field(gt=0)]
 Group = TypeVar("Group", bound="Settings")
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ def keep_freed_memory() -> None:
 def tuned_start() -> Iterator[None]:
     """Goes around the heavy imports."""
     keep_freed_memory()
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # What Apple's GPU lacks runs on the CPU.
     # What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command.
     gc.disable()
     try:

@@ -20,7 +20,7 @@ from wfil.learners.pop.loss import UNKNOWN, PopLoss
 from wfil.learners.pop.settings import MergeSettings
 from wfil.model.cache import NO_CACHE, FolderCache
 from wfil.model.compute import Compute
-from wfil.model.freeze import frozen_copy
+from wfil.model.freeze import frozen_copy, predicting_copy
 from wfil.model.labels import label_map
 from wfil.model.predict import Predictor
 from wfil.model.tiles import Tiles
@@ -88,7 +88,7 @@ class Wfil(Stages):
         return self.without_training(partial(working.features, self.first_image(working)))
 
     def inference(self):
-        working = frozen_copy(self.model, self.compute)
+        working = predicting_copy(self.model, self.compute)
         inputs = self.first_image(working)
         return self.without_training(lambda: label_map(working(inputs)[0], inputs.frame, inputs.frame.padded))
 
@@ -99,7 +99,7 @@ class Wfil(Stages):
         return self.one_iteration(PopLoss(working), batch_at)
 
     def factorise(self):
-        working = frozen_copy(self.model, self.compute)
+        working = frozen_copy(self.model, self.compute, self.settings.adapted_blocks)
         return working, attach_adapters(working.encoder, self.model.encoder, "svd", self.settings)
 
     def step(self):

@@ -47,6 +47,16 @@ def data_options(command: Callable[..., None]) -> Callable[..., None]:
     return click.option("--classes", type=names, default="", metavar="NAMES", help=meaning)(command)
 
 
+device_option = click.option(
+    "--device", default="auto", metavar="NAME", help="cpu, cuda, cuda:1 or mps. The default is a GPU if there is one."
+)
+
+
+def hardware_options(command: Callable[..., None]) -> Callable[..., None]:
+    meaning = "auto, fp32, bf16, fp16 or int8. The default is the fastest that the device has."
+    return device_option(click.option("--precision", default="auto", metavar="NAME", help=meaning)(command))
+
+
 rename_option = click.option(
     "--rename", multiple=True, callback=renaming, metavar="OLD=NEW", help="Give one of the data's classes another name."
 )

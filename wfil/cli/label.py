@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from wfil.cli.common import FILE, FOLDER, PATH, image_options
+from wfil.cli.common import FILE, FOLDER, PATH, device_option, image_options
 from wfil.errors import WfilError
 from wfil.startup import tuned_start
 
@@ -23,6 +23,7 @@ from wfil.startup import tuned_start
 @click.option("--encoder", metavar="NAME", help="A timm name, for a new model. The default is DINOv2-S.")
 @click.option("--port", type=click.IntRange(0, 65535), help="The default is 8427, or else any free one.")
 @click.option("--browser/--no-browser", default=True, help="Open the page, or only print its address.")
+@device_option
 @image_options
 def label(
     folder: Path,
@@ -31,6 +32,7 @@ def label(
     encoder: str | None,
     port: int | None,
     browser: bool,
+    device: str,
     bands: list[int],
     value_range: tuple[float, float] | None,
 ) -> None:
@@ -46,7 +48,7 @@ def label(
         from wfil.label.session import Session
 
     depth, labels = Depth().overridden(value_range, bands), labels or folder / LABELS_FOLDER
-    with listen(port) as listener, closing(Session(folder, labels, model, encoder, depth)) as session:
+    with listen(port) as listener, closing(Session(folder, labels, model, encoder, depth, device)) as session:
         token = secrets.token_hex(16)
         address = f"http://{HOST}:{listener.getsockname()[1]}/{token}/"
         click.echo(f"Open {address}\nEach stroke is saved in {labels}. Ctrl-C stops the page.")

@@ -7,7 +7,18 @@ from typing import Any
 
 import click
 
-from wfil.cli.common import FILE, FOLDER, PATH, data_options, image_options, names, rename_option, renaming, show
+from wfil.cli.common import (
+    FILE,
+    FOLDER,
+    PATH,
+    data_options,
+    hardware_options,
+    image_options,
+    names,
+    rename_option,
+    renaming,
+    show,
+)
 from wfil.data.writers import FORMATS
 from wfil.errors import WfilError, bullets
 from wfil.files import require_new, write_csv
@@ -21,6 +32,11 @@ scale_option = click.option(
     help="For images unlike the examples in size. scene: they show the same at another resolution. "
     "pixels: they have the examples' pixel size, as a mosaic does. auto: each image decides.",
 )
+
+
+def _hardware(options: dict[str, Any]) -> dict[str, Any]:
+    """Takes them out of `options`."""
+    return {name: options.pop(name) for name in ("device", "precision")}
 
 
 @click.command()
@@ -41,6 +57,7 @@ scale_option = click.option(
 @data_options
 @rename_option
 @image_options
+@hardware_options
 def learn(
     examples: Path, output: Path, old: Path | None, encoder: str | None, working_size: int | None, **options: Any
 ) -> None:
@@ -52,7 +69,7 @@ def learn(
         from wfil import api
 
     if old:
-        model = api.load(old).learn(examples, **options)
+        model = api.load(old, **_hardware(options)).learn(examples, **options)
     else:
         model = api.learn(examples, encoder=encoder or api.DEFAULT_ENCODER, working_size=working_size, **options)
     model.save(output)
@@ -78,6 +95,7 @@ def learn(
 @click.option("--min-confidence", type=click.FloatRange(0, 1), default=0, help="Label less certain pixels 255.")
 @scale_option
 @image_options
+@hardware_options
 def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any) -> None:
     """Write a mask and an overlay for each image, and tables of what was found.
 
@@ -86,7 +104,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any)
     with tuned_start():
         from wfil import api
 
-    failures = api.predict(model, images, output, **options)
+    failures = api.predict(api.load(model, **_hardware(options)), images, output, **options)
     written = "masks, overlays" if options["format"] == "masks" else "a dataset"
     click.echo(f"Wrote {written}, areas.csv, objects.csv and to_label.csv to {output}")
     if failures:
@@ -101,6 +119,7 @@ def predict(model: Path, images: tuple[Path, ...], output: Path, **options: Any)
 @data_options
 @rename_option
 @image_options
+@hardware_options
 def evaluate(model: Path, data: Path, table: Path | None, **options: Any) -> None:
     """Score a model on labelled images.
 
@@ -112,7 +131,7 @@ def evaluate(model: Path, data: Path, table: Path | None, **options: Any) -> Non
     with tuned_start():
         from wfil import api
 
-    scores = api.load(model).score(data, **options)
+    scores = api.load(model, **_hardware(options)).score(data, **options)
     rows = {
         name: "".join(f"{'-' if value is None else f'{value:.1f}':>11}" for value in (of.iou, of.precision, of.recall))
         for name, of in scores.by_class().items()
@@ -141,7 +160,7 @@ def edit(model: Path, output: Path, rename: dict[str, str], remove: tuple[str, .
     with tuned_start():
         from wfil import api
 
-    edited = api.load(model).edit(rename=rename, remove=remove)
+    edited = api.load(model, device="cpu").edit(rename=rename, remove=remove)
     edited.save(output)
     click.echo(f"Saved {output}. It knows: {', '.join(edited.classes[1:])}")
 

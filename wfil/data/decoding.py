@@ -16,6 +16,7 @@ from wfil.errors import WfilError
 from wfil.files import read_json
 
 MAX_PIXELS = 250_000_000
+MAX_WINDOWED_PIXELS = 2_000_000_000  # Predicting holds two bytes for each.
 # Decoders share no error type: they raise whatever a damaged header leads them to.
 DECODING_ERRORS = (
     OSError,
@@ -62,9 +63,10 @@ def is_tiff(path: Path) -> bool:
     return path.suffix.lower() != ".json" and image_bytes(path, 4) in SIGNATURES
 
 
-def require_few_pixels(path: Path, pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise WfilError(f"{path} has more than {MAX_PIXELS // 10**6} megapixels. Cut it into parts.")
+def require_few_pixels(path: Path, pixels: int, by_windows: bool = False) -> None:
+    if pixels > (most := MAX_WINDOWED_PIXELS if by_windows else MAX_PIXELS):
+        other_way = "" if by_windows else ", or, only to predict it, save it as an upright tiled TIFF"
+        raise WfilError(f"{path} has more than {most // 10**6} megapixels. Cut it into parts{other_way}.")
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple, Self
 
 from wfil.data.dataset import Dataset
 from wfil.data.depth import AS_FOUND, Depth
@@ -34,3 +35,15 @@ def image_files(paths: Sequence[Path]) -> list[Path]:
     if not files:
         raise WfilError(f"Found no images in {', '.join(map(str, paths))}. Give files such as JPEG, PNG or TIFF.")
     return list(dict.fromkeys(Path(os.path.abspath(file)) for file in files))  # noqa: PTH100 (links keep their names)
+
+
+class Naming(NamedTuple):
+    """Outputs mirror the inputs' folders below `home`. Where two inputs differ only in suffix, all keep theirs."""
+
+    home: Path
+    keeps_suffix: bool
+
+    @classmethod
+    def of(cls, files: Sequence[Path]) -> Self:
+        stems = {str(file.with_suffix("")).lower() for file in files}
+        return cls(Path(os.path.commonpath([file.parent for file in files])), len(stems) < len(files))

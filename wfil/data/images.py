@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -22,12 +23,14 @@ from wfil.data.decoding import (
     upright,
 )
 from wfil.data.depth import Bands, Depth, Pixels, as_bands, is_deep
+from wfil.data.large import LargeImage
 from wfil.data.tiff import tiff_pages
 from wfil.errors import WfilError, may_pass
 from wfil.files import digest
 
 LARGE_FILE = 2e6  # Bytes.
 MEASURED_PAGES = 50
+LARGE_PAGE = 60e6  # Pixels.
 
 Size = tuple[int, int]  # Height, width.
 
@@ -45,6 +48,9 @@ def file_fingerprint(path: Path) -> str:
 
 @lru_cache(maxsize=1024)
 def _large_fingerprint(path: Path, *stamp: int) -> str:
+    if is_tiff(path):  # It may be larger than the memory.
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     return fingerprint(image_bytes(path))
 
 
@@ -57,6 +63,8 @@ class Page(NamedTuple):
     size: Size
     """Upright."""
     deep: bool
+    by_windows: bool = False
+    """It is large, and `opened` does not read it whole."""
 
     def named(self, file_name: object) -> str:
         return f"{file_name} page {self.number}" if self.number else str(file_name)
@@ -68,6 +76,14 @@ class Page(NamedTuple):
 
     def image(self, depth: Depth) -> Image.Image:
         return depth.shown(self.pixels(depth), self.named(self.path))
+
+    @contextmanager
+    def opened(self, depth: Depth) -> Iterator[Image.Image | LargeImage]:
+        if not self.by_windows:
+            yield self.image(depth)
+            return
+        with tiff_pages(self.path) as pages:
+            yield LargeImage(pages[max(self.number - 1, 0)], depth)
 
     def pixels(self, depth: Depth) -> Pixels:
         pixels = self._decoded()
@@ -81,7 +97,7 @@ class Page(NamedTuple):
             with decoding(self.path), tiff_pages(self.path) as pages:
                 page = pages[frame]
                 if not page.needs_colour_conversion:
-                    values, visible = page.measurements()
+                    values, visible = page.as_measurements(page.stored())
                     return Bands(upright(values, page.orientation), visible)
                 frame = page.series[page.planes[0]].index
         with opened_image(self.path) as image:
@@ -105,28 +121,30 @@ class Page(NamedTuple):
             image.load()
 
 
-def pages_of(path: Path) -> list[Page]:
-    content, headers = file_fingerprint(path), list(_headers(path))
+def pages_of(path: Path, by_windows: bool = False) -> list[Page]:
+    """`by_windows` is for work that can do without a whole page in memory. It allows larger ones."""
+    headers, content = list(_headers(path, by_windows)), file_fingerprint(path)
     if not headers:
         raise WfilError(f"{path} is damaged: it holds no page. Replace or remove it.")
     return [
-        Page(path, content, number, size[::-1] if is_sideways(orientation) else size, deep)
-        for number, (size, orientation, deep) in enumerate(headers, int(len(headers) > 1))
+        Page(path, content, number, size[::-1] if is_sideways(orientation) else size, *kind)
+        for number, (size, orientation, *kind) in enumerate(headers, int(len(headers) > 1))
     ]
 
 
-def _headers(path: Path) -> Iterator[tuple[Size, int, bool]]:
-    """Each page's stored size, its orientation, and whether it is deep."""
+def _headers(path: Path, by_windows: bool) -> Iterator[tuple[Size, int, bool, bool]]:
+    """Each page's stored size, its orientation, whether it is deep, and whether it is read by windows."""
     if is_tiff(path):
         with decoding(path), tiff_pages(path) as pages:
             for page in pages:
-                require_few_pixels(path, page.size[0] * page.size[1])
-                yield page.size, page.orientation, page.is_deep
+                pixels = page.size[0] * page.size[1]
+                require_few_pixels(path, pixels, windowed := by_windows and pixels > LARGE_PAGE and page.has_windows)
+                yield page.size, page.orientation, page.is_deep, windowed
         return
     with opened_image(path) as image:
         # Pillow would keep only the upper byte of a PNG's 16-bit colours.
         deep = is_deep(image) or (image.format == "PNG" and image_bytes(path, 25)[24] == 16)
-        yield from [((image.height, image.width), orientation_of(image), deep)] * frame_count(image)
+        yield from [((image.height, image.width), orientation_of(image), deep, False)] * frame_count(image)
 
 
 def measured_on(pages: Sequence[Page], depth: Depth) -> Depth:
@@ -138,9 +156,18 @@ def measured_on(pages: Sequence[Page], depth: Depth) -> Depth:
 def _readable(pages: Sequence[Page], depth: Depth) -> Iterator[tuple[str, Pixels]]:
     for page in pages:
         try:
-            depth.chosen_bands(pixels := page.pixels(depth), "")
+            samples = _samples(page, depth)
+            depth.chosen_bands(samples[0], "")
         except WfilError as error:  # It is reported when the page itself is shown.
             if may_pass(error):
                 raise
         else:
-            yield page.named(page.path), pixels
+            yield from ((page.named(page.path), pixels) for pixels in samples)
+
+
+def _samples(page: Page, depth: Depth) -> Sequence[Pixels]:
+    if not page.by_windows:
+        return [page.pixels(depth)]
+    with page.opened(depth) as image:
+        assert isinstance(image, LargeImage)
+        return list(image.samples())

@@ -19,6 +19,7 @@ OBJECT_COLUMNS = (
 )
 AREA_COLUMNS = ("image", "class", "pixels", "percent", "scale", "objects", "area", "unit")
 WINDING = 0.35  # An object that fills less of its rectangle is curved or branched, as a crack is.
+CONTEXT = 256  # In pixels: more than a winding object is wide.
 STAIRCASE = 0.948  # Steps between pixels overstate a line's length by this much, on average over directions.
 
 
@@ -42,12 +43,13 @@ def area_rows(
 
 def object_row(found: Object, confidence: np.ndarray, pixel: PixelSize) -> dict[str, Any]:
     """`confidence` is the whole image's, from 0 to 255."""
-    (box, inside), (rows, columns) = found, confidence.shape
-    by_row, by_column = np.count_nonzero(inside, axis=1), np.count_nonzero(inside, axis=0)
-    area = (pixels := int(by_row.sum())) * pixel.width * pixel.height
-    width, length = _smallest_rectangle(inside, pixel)
+    (box, (rows, firsts, afters)), (image_height, image_width) = found, confidence.shape
+    lengths = (afters - firsts).astype(np.int64)
+    area = (pixels := int(lengths.sum())) * pixel.width * pixel.height
+    sureness = sum(int(confidence[block][found.within(*block)].sum()) for block in found.blocks())
+    width, length = _smallest_rectangle(found, pixel)
     if winding := area < WINDING * width * length:
-        length = max(_centre_line(inside, pixel), length)
+        length = max(sum(_centre_line(found, *block, pixel) for block in found.blocks()), length)
         width = area / length
     return {
         "pixels": pixels,
@@ -56,11 +58,11 @@ def object_row(found: Object, confidence: np.ndarray, pixel: PixelSize) -> dict[
         "width": _short(width),
         "unit": pixel.unit,
         "measured_along": "centre line" if winding else "rectangle",
-        "x": round(box.left + 0.5 + float(by_column @ np.arange(len(by_column))) / pixels, 2),
-        "y": round(box.top + 0.5 + float(by_row @ np.arange(len(by_row))) / pixels, 2),
+        "x": round(float(lengths @ (firsts + afters)) / 2 / pixels, 2),
+        "y": round(float(lengths @ rows) / pixels + 0.5, 2),
         **dict(zip(box._fields[1:], box[1:], strict=True)),
-        "touches_edge": int(min(box.left, box.top, columns - box.right, rows - box.bottom) == 0),
-        "confidence": round(float(confidence[box.area][inside].mean()) / 255, 3),
+        "touches_edge": int(min(box.left, box.top, image_width - box.right, image_height - box.bottom) == 0),
+        "confidence": round(sureness / pixels / 255, 3),
     }
 
 
@@ -68,10 +70,9 @@ def _short(value: float, digits: int = 5) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def _smallest_rectangle(inside: np.ndarray, pixel: PixelSize) -> tuple[float, float]:
+def _smallest_rectangle(found: Object, pixel: PixelSize) -> tuple[float, float]:
     """The short and the long side of the one around the object. It lies along an edge of the convex hull."""
-    rows = np.arange(len(inside))
-    ends = (inside.argmax(axis=1), inside.shape[1] - inside[:, ::-1].argmax(axis=1))
+    rows, *ends = found.runs
     corners = np.concatenate([np.column_stack([end, rows + down]) for end in ends for down in (0, 1)])
     hull = corners[ConvexHull(corners).vertices] @ [pixel.width, 1j * pixel.height]
     edges = hull - np.roll(hull, 1)
@@ -81,11 +82,17 @@ def _smallest_rectangle(inside: np.ndarray, pixel: PixelSize) -> tuple[float, fl
     return short, long
 
 
-def _centre_line(inside: np.ndarray, pixel: PixelSize) -> float:
-    """Its length, with all its branches."""
+def _centre_line(found: Object, rows: slice, columns: slice, pixel: PixelSize) -> float:
+    """Its length within one block, with all its branches."""
     from skimage.morphology import skeletonize  # Slow to import, and most images never need it.
 
-    line = np.pad(skeletonize(inside), 1)
+    # A block needs its surroundings, or the line would fork where the block cuts the object.
+    high, wide = (
+        slice(max(own.start - CONTEXT, whole.start - 1), min(own.stop + CONTEXT, whole.stop + 1))
+        for own, whole in zip((rows, columns), found.box.area, strict=True)
+    )
+    line = skeletonize(found.within(high, wide))[rows.start - high.start :, columns.start - wide.start :]
+    line = line[: rows.stop - rows.start + 1, : columns.stop - columns.start + 1]
     here, right, below, across = line[:-1, :-1], line[:-1, 1:], line[1:, :-1], line[1:, 1:]
     slanted = (here == across) & (right == below) & (here != right)  # A corner's two steps need no third.
     steps = [np.count_nonzero(pairs) for pairs in (here & right, here & below, slanted)]

@@ -21,6 +21,8 @@ from wfil.data.writers.copies import copy_of, suffix_of_copy
 from wfil.evaluation.pictures import encoded, indexed_mask, overlay, palette
 from wfil.files import csv_bytes
 
+MASK_TILE, OVERLAY_SIDE = (512, 512), 3000  # For pages that are read by windows.
+
 Files = dict[str, bytes]
 """By their paths below the output folder."""
 
@@ -52,31 +54,33 @@ class Masks:
         self._masks: dict[str, list[np.ndarray]] = {}
 
     def paths(self, source: Source) -> list[str]:
-        is_tiff = source.pages[1:] or source.calibrations[0].geo_tags
+        is_tiff = source.pages[1:] or source.pages[0].by_windows or source.calibrations[0].geo_tags
         overlays = [f"overlays/{page.named(source.stem)}.jpg" for page in source.pages]
         return [f"masks/{source.stem}.{'tif' if is_tiff else 'png'}", *overlays]
 
     def for_page(self, source: Source, predicted: Predicted) -> Files:
         """The mask comes with a file's last page."""
         (mask, *overlays), names = self.paths(source), [name for n, name in self._classes.items() if n != IGNORE]
-        picture = overlay(predicted.image, predicted.labels, names, colours=self._colours)
+        long_side = OVERLAY_SIDE if predicted.page.by_windows else None
+        picture = overlay(predicted.image, predicted.labels, names, long_side, colours=self._colours)
         files = {overlays[source.pages.index(predicted.page)]: encoded(picture, "JPEG")}
         self._masks.setdefault(mask, []).append(predicted.labels)
         if predicted.page == source.pages[-1]:
-            files[mask] = self._encoded(self._masks.pop(mask), source.calibrations[0])
+            files[mask] = self._encoded(self._masks.pop(mask), mask, source)
         return files
 
     def for_folder(self) -> Files:
         legend = [{"value": n, "class": name, "colour": as_hex(self._colours[n])} for n, name in self._classes.items()]
         return {"classes.csv": csv_bytes(("value", "class", "colour"), legend)}
 
-    def _encoded(self, pages: list[np.ndarray], calibration: Calibration) -> bytes:
-        if not pages[1:] and not calibration.geo_tags:
+    def _encoded(self, pages: list[np.ndarray], name: str, source: Source) -> bytes:
+        if name.endswith(".png"):
             return encoded(indexed_mask(pages[0], self._colours), "PNG")
-        colours = 257 * palette(self._colours).T.astype(np.uint16)
+        colours, tags = 257 * palette(self._colours).T.astype(np.uint16), source.calibrations[0].geo_tags
+        tile = MASK_TILE if source.pages[0].by_windows else None
         with tifffile.TiffWriter(stream := BytesIO()) as file:
             for page in pages:
-                file.write(page, colormap=colours, compression="zlib", extratags=calibration.geo_tags, metadata=None)
+                file.write(page, colormap=colours, compression="zlib", tile=tile, extratags=tags, metadata=None)
         return stream.getvalue()
 
 

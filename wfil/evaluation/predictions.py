@@ -1,18 +1,22 @@
 """Predicting many files: their masks in some format, and tables of what was found."""
 
-import os
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from PIL import Image
 
 from wfil.data.calibration import PixelSize, calibration_of
 from wfil.data.colours import colours_for
 from wfil.data.depth import Depth
 from wfil.data.examples import Example
-from wfil.data.folder import image_files
+from wfil.data.folder import Naming
 from wfil.data.images import Page, measured_on, pages_of
+from wfil.data.large import LargeImage
 from wfil.data.ledger import Ledger
 from wfil.data.objects import objects_in
 from wfil.data.source import IGNORE
@@ -23,11 +27,10 @@ from wfil.evaluation.outputs import Masks, Predicted, Source, ToolDataset
 from wfil.files import csv_bytes
 from wfil.model.doubt import doubt
 from wfil.model.fitting import Scale, fitted, require_scale
-from wfil.model.parallel import side_by_side
+from wfil.model.parallel import MAX_PIXELS_AT_ONCE, side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import log, track
 
-MAX_IMAGES_AT_ONCE = 4  # Users' images can take a gigabyte each.
 TABLES = {"areas.csv": AREA_COLUMNS, "objects.csv": OBJECT_COLUMNS, "to_label.csv": ("image", "doubt")}
 
 
@@ -45,18 +48,21 @@ class Choices:
     """In place of each image's own."""
 
 
-def predict_files(predictor: Predictor, images: Sequence[Path], folder: Path, choices: Choices) -> list[str]:
+def predict_files(
+    predictor: Predictor, files: Sequence[Path], naming: Naming, folder: Path, choices: Choices
+) -> list[str]:
     """Returns a message for each file that could not be read. The others are all done."""
     if choices.format not in ("masks", *FORMATS):
         raise WfilError(f"The format is '{choices.format}'. Choose from masks, {', '.join(FORMATS)}.")
     require_scale(predictor.model, choices.scale)
-    sources, failures = _sources(image_files(images))
+    sources, failures = _sources(files, naming, by_windows=choices.format == "masks")
     depth = measured_on([page for source in sources for page in source.pages], choices.depth)
     writer = _Writer(predictor, sources, folder, replace(choices, depth=depth))
     for words in depth.in_words():
         log.info(words)
 
-    at_once = min(len(sources), MAX_IMAGES_AT_ONCE)
+    largest = max((math.prod(page.size) for source in sources for page in source.pages), default=1)
+    at_once = min(len(sources), int(MAX_PIXELS_AT_ONCE / largest))
     results = list(track(side_by_side(writer.predict, sources, at_once), "Predicting", len(sources)))
     for words, names in writer.decided.items():
         log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
@@ -82,12 +88,16 @@ class _Writer:
         """Or why the file could not be read."""
         rows: Rows = defaultdict(list)
         for page, calibration in zip(source.pages, source.calibrations, strict=True):
-            try:
-                example = Example.unlabelled(page.image(self._choices.depth))
-            except WfilError as error:
-                return str(error)
-            for table, own in self._page(source, page, example, self._choices.pixel or calibration.pixel).items():
-                rows[table] += [{"image": page.named(source.name), **row} for row in own]
+            with ExitStack() as stack:
+                try:
+                    image = stack.enter_context(page.opened(self._choices.depth))
+                    if isinstance(image, LargeImage):
+                        image.overview()  # Reads every pixel, so that damage shows before the long work.
+                except WfilError as error:
+                    return str(error)
+                example, pixel = Example.unlabelled(cast(Image.Image, image)), self._choices.pixel or calibration.pixel
+                for table, own in self._page(source, page, example, pixel).items():
+                    rows[table] += [{"image": page.named(source.name), **row} for row in own]
         return rows
 
     def _page(self, source: Source, page: Page, example: Example, pixel: PixelSize) -> Rows:
@@ -116,20 +126,15 @@ class _Writer:
             self._ledger.write(self._ledger.folder / name, content)
 
 
-def _sources(files: list[Path]) -> tuple[list[Source], list[str]]:
-    """With a message for each file that cannot be opened.
-
-    Outputs mirror the inputs' folders. Where two inputs differ only in suffix, all keep theirs.
-    """
-    home = Path(os.path.commonpath([file.parent for file in files]))
-    opened, failures = {}, []
+def _sources(files: Sequence[Path], naming: Naming, by_windows: bool) -> tuple[list[Source], list[str]]:
+    """With a message for each file that cannot be opened."""
+    sources, failures = [], []
     for file in track(files, "Opening images"):
+        name = file.relative_to(naming.home)
+        stem = name if naming.keeps_suffix else name.with_suffix("")
         try:
-            pages = pages_of(file)
-            opened[file.relative_to(home)] = (pages, list(map(calibration_of, pages)))
+            pages = pages_of(file, by_windows)
+            sources.append(Source(name.as_posix(), stem.as_posix(), pages, list(map(calibration_of, pages))))
         except WfilError as error:
             failures.append(str(error))
-    clash = max(Counter(str(name.with_suffix("")).lower() for name in opened).values(), default=1) > 1
-    stems = (name if clash else name.with_suffix("") for name in opened)
-    pairs = zip(opened.items(), stems, strict=True)
-    return [Source(name.as_posix(), stem.as_posix(), *found) for (name, found), stem in pairs], failures
+    return sources, failures

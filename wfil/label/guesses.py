@@ -26,7 +26,7 @@ from wfil.learners.interface import blank_model
 from wfil.model.cells import Cells
 from wfil.model.compute import Compute
 from wfil.model.doubt import doubt
-from wfil.model.labels import label_map
+from wfil.model.labels import label_map, sure_labels
 from wfil.model.predict import Predictor
 from wfil.model.resample import Frame
 from wfil.settings import Network
@@ -46,14 +46,14 @@ class _Fine(NamedTuple):
 
 class Guesses:
     def __init__(
-        self, labels: Labels, image_of: Callable[[str], Image.Image], old: api.Model | None, encoder: str
+        self, labels: Labels, image_of: Callable[[str], Image.Image], old: api.Model | None, encoder: str, device: str
     ) -> None:
-        self._labels, self._image_of, self._old = labels, image_of, old
+        self._labels, self._image_of, self._old, self._device = labels, image_of, old, device
         if old:
             self._predictor = old._predictor
         else:
             blank = blank_model(Network(encoder=encoder), api.create_encoder(encoder, pretrained=True))
-            self._predictor = Predictor(blank, Compute.choose())
+            self._predictor = Predictor(blank, Compute.choose(device=device))
         self._look = lru_cache(KEPT_IMAGES)(lambda key: Look.at(image_of(key), self._predictor))
         first_classes = list(labels.classes)
         self._before = lru_cache(KEPT_IMAGES)(
@@ -83,7 +83,7 @@ class Guesses:
             return self._quick
 
     def use_fine(self, path: Path, classes: list[str], quick: QuickFit) -> None:
-        self._fine = _Fine(api.load(path), classes, quick)
+        self._fine = _Fine(api.load(path, device=self._device), classes, quick)
 
     def _sampled(self, key: str, version: int) -> tuple[int, int, Cells]:
         if (kept := self._samples.get(key)) and kept[0] == version:
@@ -100,7 +100,7 @@ class Guesses:
         confidence = (255 * scores.amax(dim=0)).byte().numpy()
         if self._quick and (known := self._offsets.get(key)):
             scores[: len(known[1])] += known[1]
-        return _at_size(scores, size), doubt(confidence)
+        return label_map(scores, _filled_by(scores), size).numpy(), doubt(confidence)
 
     def completed(self, key: str, painted: np.ndarray) -> np.ndarray:
         """With the quick fit's labels wherever none is painted and it is sure.
@@ -108,8 +108,8 @@ class Guesses:
         The user has seen those and let them stand. Corrections alone lie along edges, and teach a network little.
         """
         scores = self._rough(self.quick(), key, len(self._labels.classes))
-        labels = _at_size(F.pad(scores, (0, 0, 0, 0, 0, 1), value=SURE), (len(painted), painted.shape[1]))
-        return np.where((painted == IGNORE) & (labels < len(scores)), labels, painted)
+        labels = sure_labels(scores, SURE, _filled_by(scores), (len(painted), painted.shape[1]))
+        return np.where(painted == IGNORE, labels.numpy(), painted)
 
     def _rough(self, quick: QuickFit | None, key: str, classes: int) -> Tensor:
         """[C, H, W]. What the quick fit calls background, the old model shares among its unpainted classes."""
@@ -133,6 +133,6 @@ class Guesses:
         return scores.new_zeros(len(classes), *size).index_copy_(0, places, scores)
 
 
-def _at_size(scores: Tensor, size: Size) -> np.ndarray:
+def _filled_by(scores: Tensor) -> Frame:
     whole = (scores.shape[1], scores.shape[2])
-    return label_map(scores, Frame(whole, whole, False), size).numpy()
+    return Frame(whole, whole, False)

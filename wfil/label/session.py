@@ -31,12 +31,14 @@ FULLY_LABELLED = 0.9  # Beyond this share, the labels show as outlines, since pa
 
 
 class Session:
-    def __init__(self, folder: Path, labels: Path, model: Path | None, encoder: str | None, depth: Depth) -> None:
-        self.folder, self._encoder, self._old = Folder(folder), encoder, None
+    def __init__(
+        self, folder: Path, labels: Path, model: Path | None, encoder: str | None, depth: Depth, device: str = "auto"
+    ) -> None:
+        self.folder, self._encoder, self._device, self._old = Folder(folder), encoder, device, None
         if model:
             from wfil.api import load
 
-            self._old = load(model)
+            self._old = load(model, device=device)
             depth = self._old._segmenter.depth.overridden(depth.value_range, depth.bands)
         self._depth, self.labels = self.folder.measured(depth), Labels(labels)
         self._known = self._old.classes if self._old else ["background"]
@@ -49,7 +51,7 @@ class Session:
         self._loaded: Guesses | None = None
         # The page shows every class, so background means none of them.
         options = [f"--model={model}", "--fully-labelled"] if model else [f"--encoder={encoder}"] if encoder else []
-        options += [f"--bands={','.join(map(str, self._depth.bands))}"]
+        options += [f"--device={device}", f"--bands={','.join(map(str, self._depth.bands))}"]
         options += ["--value-range", *map(repr, self._depth.value_range)] if self._depth.value_range else []
         self.fine = FineFits(self.labels, options, self._prepare_fine_fit)
 
@@ -64,7 +66,9 @@ class Session:
                 from wfil.api import DEFAULT_ENCODER
                 from wfil.label.guesses import Guesses
 
-                self._loaded = Guesses(self.labels, self.image, self._old, self._encoder or DEFAULT_ENCODER)
+                self._loaded = Guesses(
+                    self.labels, self.image, self._old, self._encoder or DEFAULT_ENCODER, self._device
+                )
             return self._loaded
 
     def _prepare_fine_fit(self, folder: Path) -> Callable[[Path], None] | None:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from wfil.errors import WfilError
-from wfil.model.compute import Compute
+from wfil.model.compute import Compute, sent_to
 from wfil.model.encoders import Encoder
 from wfil.model.head import Inputs
 from wfil.model.segmenter import Segmenter
@@ -48,7 +48,7 @@ class FolderCache(Cache):
         if not self.depth:
             return None
         try:
-            return load_tensors(self.path(name), "", only=str(self.depth))[0][str(self.depth)].to(encoder.mean.device)
+            return sent_to(encoder.mean.device, load_tensors(self.path(name), "", str(self.depth))[0][str(self.depth)])
         except WfilError:  # A tile that is missing or damaged is computed.
             return None
 

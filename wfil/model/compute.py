@@ -4,11 +4,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, get_args
 
+import numpy as np
 import torch
+from torch import Tensor
 
+from wfil.errors import WfilError
+from wfil.model.devices import CPU, cpu_has_bf16, cpu_has_exact_bytes, find_device
 from wfil.settings import Precision
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
 
 _seeding = threading.RLock()
 
@@ -17,23 +23,48 @@ _seeding = threading.RLock()
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    eight_bit: bool = False
+    """Whether large layers that no gradient passes may multiply bytes."""
 
     @classmethod
-    def choose(cls, precision: Precision = "auto") -> Self:
-        """A GPU if there is one, and bf16 if the hardware multiplies it natively."""
-        if torch.cuda.is_available():
-            device = torch.device("cuda", torch.cuda.current_device())  # Other threads have another current one.
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
-        else:
-            device, native = torch.device("cpu"), bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        narrow = precision == "bf16" or (precision == "auto" and native)
-        return cls(device, torch.bfloat16 if narrow else torch.float32)
+    def choose(cls, precision: Precision = "auto", device: str = "auto") -> Self:
+        """By default a GPU if there is one, and the narrowest numbers that the hardware multiplies natively."""
+        if precision not in get_args(Precision):
+            raise WfilError(f"The precision is '{precision}'. Choose from {', '.join(get_args(Precision))}.")
+        found = find_device(device)
+        eight_bit = precision in ("auto", "int8") and found == CPU and cpu_has_exact_bytes()
+        if precision == "int8" and not eight_bit:
+            raise WfilError("The precision int8 needs the device cpu, and an x86 processor with VNNI. Choose auto.")
+        if precision == "fp32" and found.type == "cuda":
+            torch.backends.cudnn.allow_tf32 = False  # Convolutions would keep only 10 bits.
+        return cls(found, DTYPES.get(precision) or _fastest_dtype(found), eight_bit)
+
+    def __str__(self) -> str:
+        name = next(name for name, dtype in DTYPES.items() if dtype == self.dtype)
+        return f"{self.device} in {name}{' and int8' if self.eight_bit else ''}"
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+        narrow = self.dtype != torch.float32
+        return torch.autocast(self.device.type, self.dtype if narrow else None, enabled=narrow)
 
 
-def in_fp32(like: torch.Tensor) -> torch.autocast:
+def _fastest_dtype(device: torch.device) -> torch.dtype:
+    if device.type == "cuda":
+        generation, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if generation >= 8 else torch.float16 if generation == 7 else torch.float32
+    return torch.bfloat16 if device == CPU and cpu_has_bf16() else torch.float32
+
+
+def sent_to(device: torch.device, values: np.ndarray | Tensor) -> Tensor:
+    """From pinned memory, a copy to a GPU joins its queue, and the host does not wait for that to empty."""
+    tensor = torch.as_tensor(values)
+    if device.type != "cuda" or not tensor.is_cpu:
+        return tensor.to(device)
+    with torch.cuda.device(device):  # Each thread has its own current GPU.
+        return tensor.pin_memory().to(device, non_blocking=True)
+
+
+def in_fp32(like: Tensor) -> torch.autocast:
     """Switches autocast off, where bf16's rounding would swamp a small update."""
     return torch.autocast(like.device.type, enabled=False)
 

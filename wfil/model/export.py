@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from wfil.errors import WfilError
 from wfil.files import write_bytes
 from wfil.model.compute import Compute
+from wfil.model.devices import CPU
 from wfil.model.freeze import frozen_copy
 from wfil.model.resample import Frame, Size
 from wfil.model.segmenter import Segmenter
@@ -52,7 +53,8 @@ def export_onnx(model: Segmenter, path: Path, shape: Size = (1, 1)) -> Size:
     import onnxruntime
     from onnxscript import optimizer
 
-    graph = _Graph(frozen_copy(model, Compute(torch.device("cpu"), torch.float32)), shape).eval()
+    # Layers that gradients could pass use only the operators that ONNX knows.
+    graph = _Graph(frozen_copy(model, Compute(CPU, torch.float32), "all"), shape).eval()
     blotches = Image.fromarray(np.random.default_rng(0).integers(256, size=(6, 6, 3), dtype=np.uint8))
     image = np.array(blotches.resize(graph.size[::-1]))
     expected = graph(torch.from_numpy(image))[1].numpy()  # Also fills the caches of constants before tracing.

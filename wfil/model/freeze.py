@@ -6,22 +6,36 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from wfil.model.byte_convs import to_byte_convs
 from wfil.model.compute import Compute
+from wfil.model.decoders import PyramidDecoder
 from wfil.model.encoders import Encoder
 from wfil.model.segmenter import Segmenter
 
 
-def frozen_copy(model: Segmenter, compute: Compute) -> Segmenter:
-    """A working copy with nothing trainable. It is never saved: the original keeps the exact weights."""
+def frozen_copy(model: Segmenter, compute: Compute, adapted_blocks: int | str = 0) -> Segmenter:
+    """A working copy with nothing trainable. It is never saved: the original keeps the exact weights.
+
+    Gradients can pass its head, and the last `adapted_blocks` blocks of its encoder.
+    """
     # The encoder's weights are about to be replaced, so their values are not copied first.
     shared = {id(weight): nn.Parameter(weight.data) for weight in model.encoder.parameters()}
     working = copy.deepcopy(model, shared).requires_grad_(False).eval()
     working.to(compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     _fold_scales(working.encoder, compute.dtype)
-    working.encoder.tune(compute.device, compute.dtype)
+    working.encoder.tune(compute, working.encoder.first_of_last(adapted_blocks))
     for module in working.head.modules():
         if isinstance(module, nn.Conv2d):
             module.to(compute.dtype)
+    return working
+
+
+def predicting_copy(model: Segmenter, compute: Compute) -> Segmenter:
+    """A frozen copy that no gradient will pass."""
+    working = frozen_copy(model, compute)
+    if compute.eight_bit:
+        for decoder in [module for module in working.head.modules() if isinstance(module, PyramidDecoder)]:
+            to_byte_convs(decoder, compute.dtype)
     return working
 
 

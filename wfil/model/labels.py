@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from wfil.data.source import IGNORE
 from wfil.model.compute import in_fp32
 from wfil.model.resample import Frame, Size
 
@@ -19,7 +20,7 @@ def label_map(scores: Tensor, frame: Frame, size: Size) -> Tensor:
     by_rows, columns = scores.transpose(0, 1).contiguous(), frame.columns(scores, size).T
     numbers = torch.arange(len(scores), dtype=torch.float32, device=scores.device)
     # On a GPU all classes stay in, since dropping some would make the host wait.
-    contenders = np.ones(by_rows.shape[:2], bool) if scores.is_cuda else _contenders(by_rows, numbers)
+    contenders = _contenders(by_rows, numbers) if scores.is_cpu else np.ones(by_rows.shape[:2], bool)
     labels = scores.new_empty(size, dtype=torch.uint8)
     with in_fp32(scores):
         for pixels, cells, weights in frame.bands(scores, size, maps=contenders.sum(axis=1).max()):
@@ -31,6 +32,12 @@ def label_map(scores: Tensor, frame: Frame, size: Size) -> Tensor:
             wide = (by_rows[cells, kept] @ columns).flatten(1)
             labels[pixels] = _best((weights @ wide).unflatten(1, (len(classes), -1)), numbers[kept])
     return labels
+
+
+def sure_labels(probabilities: Tensor, least: float, frame: Frame, size: Size) -> Tensor:
+    """The same, with IGNORE wherever no class has the probability `least`. That is the score of one more class."""
+    labels = label_map(F.pad(probabilities, (0, 0, 0, 0, 0, 1), value=least), frame, size)
+    return labels.masked_fill(labels == len(probabilities), IGNORE)
 
 
 def _best(scores: Tensor, numbers: Tensor) -> Tensor:

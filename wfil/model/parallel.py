@@ -12,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from wfil.model.compute import Compute
 
+MAX_PIXELS_AT_ONCE = 100e6  # A photo takes about 20 bytes a pixel, with its overlay.
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

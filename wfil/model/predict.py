@@ -1,31 +1,33 @@
 """From an image of any size to its features or its labels."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache as remembered
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from wfil.data.examples import Example
-from wfil.data.source import IGNORE
 from wfil.errors import WfilError
 from wfil.model.cache import NO_CACHE, Cache
 from wfil.model.compute import Compute
-from wfil.model.freeze import frozen_copy
+from wfil.model.freeze import predicting_copy
 from wfil.model.head import Head
-from wfil.model.labels import label_map
+from wfil.model.labels import sure_labels
+from wfil.model.parallel import side_by_side
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tile, Tiles
+
+MANY_TILES = 8  # From here on, a tile for each core is faster than all cores on each tile.
 
 
 class Predictor:
     """Runs a frozen copy of a model. Several threads may use one at once."""
 
     def __init__(self, model: Segmenter, compute: Compute, cache: Cache = NO_CACHE) -> None:
-        self.model, self.compute, self.cache = frozen_copy(model, compute), compute, cache
+        self.model, self.compute, self.cache = predicting_copy(model, compute), compute, cache
 
     def with_head(self, head: Head) -> "Predictor":
         """Another predictor, which shares this one's frozen encoder."""
@@ -41,43 +43,55 @@ class Predictor:
             yield features, tile
 
     def labels(self, example: Example, min_confidence: float = 0, working_size: int = 0) -> np.ndarray:
-        """[H, W]. Memory holds the image, its labels and one tile. `working_size` replaces the model's."""
+        """[H, W]. Memory holds the image, its labels and a tile for each core. `working_size` replaces the model's."""
         return self._maps(example, min_confidence, working_size, confidence=False)[0]
 
     def with_confidence(self, example: Example, min_confidence: float = 0, working_size: int = 0) -> np.ndarray:
         """[2, H, W]: the labels, and the likeliest class's probability from 0 to 255."""
         return self._maps(example, min_confidence, working_size, confidence=True)
 
-    @torch.no_grad()
     def _maps(self, example: Example, min_confidence: float, working_size: int, confidence: bool) -> np.ndarray:
         maps, head = np.empty((1 + confidence, *example.size), np.uint8), self.model.head
-        for scores, frame, tile in self._scores(example, working_size):
-            size = maps[0][tile.area].shape
-            if min_confidence:  # One more class, which wins wherever no other is likely enough.
-                rivals = F.pad(head.probabilities(scores), (0, 0, 0, 0, 0, 1), value=min_confidence)
-                labels = label_map(rivals, frame, size)
-                parts = [labels.masked_fill(labels == len(self.model.classes), IGNORE)]
+
+        def fill(scores: Tensor, frame: Frame, tile: Tile) -> None:
+            size, probabilities = maps[0][tile.area].shape, remembered(lambda: head.probabilities(scores))
+            if min_confidence:
+                parts = [sure_labels(probabilities(), min_confidence, frame, size)]
             else:
                 parts = [head.labels(scores, frame, size)]
             if confidence:
-                parts.append(frame.upsample(255 * head.probabilities(scores).amax(dim=0), size).round_().byte())
+                parts.append(frame.upsample(255 * probabilities().amax(dim=0), size).round_().byte())
             for whole, part in zip(maps, parts, strict=True):
                 whole[tile.core] = part.cpu().numpy()[tile.core_in_area]
+
+        self._for_each_tile(fill, example, working_size)
         return maps
 
-    @torch.no_grad()
     def probabilities(self, example: Example, working_size: int = 0) -> np.ndarray:
         """[classes, H, W]"""
         probabilities = np.empty((len(self.model.classes), *example.size), np.float32)
-        for scores, frame, tile in self._scores(example, working_size):
+
+        def fill(scores: Tensor, frame: Frame, tile: Tile) -> None:
             scores = frame.upsample(scores, probabilities[0][tile.area].shape)
             probabilities[:, *tile.core] = self.model.head.probabilities(scores)[:, *tile.core_in_area].cpu().numpy()
+
+        self._for_each_tile(fill, example, working_size)
         return probabilities
 
-    def _scores(self, example: Example, working_size: int) -> Iterator[tuple[Tensor, Frame, Tile]]:
-        for tile in Tiles(self.model, example, self.cache, self.model.head.reads_pixels, working_size):
+    def _for_each_tile(self, use: Callable[[Tensor, Frame, Tile], None], example: Example, working_size: int) -> None:
+        tiles = Tiles(self.model, example, self.cache, self.model.head.reads_pixels, working_size)
+
+        @torch.no_grad()
+        def predict(number: int) -> None:
+            tile = tiles[number]
             with self.compute.autocast():
                 scores, frame = self.model.head.predict(self.model.encoder, tile.inputs)
             if not scores.sum().isfinite():
                 raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
-            yield scores.float(), frame, tile
+            use(scores.float(), frame, tile)
+
+        numbers = range(len(tiles))
+        if len(tiles) < MANY_TILES:
+            list(map(predict, numbers))
+        else:
+            list(side_by_side(predict, numbers))

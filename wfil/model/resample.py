@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from wfil.model.compute import in_fp32
+from wfil.model.devices import CPU
 
 Size = tuple[int, int]
-CPU = torch.device("cpu")
 # A band stays in a processor's cache, or keeps a GPU busy.
-BAND_VALUES = {"cpu": 1 << 19, "cuda": 1 << 26}
+CPU_BAND_VALUES, GPU_BAND_VALUES = 1 << 19, 1 << 26
 
 
 @lru_cache(maxsize=256)
@@ -32,7 +32,7 @@ def interpolation(
     else:
         positions = centres * cells / padded - 0.5
     distances = (positions.clamp(0, cells - 1)[:, None] - torch.arange(cells)).abs()
-    return (1 - distances).clamp(min=0).to(device, torch.float32)
+    return (1 - distances).clamp(min=0).float().to(device)
 
 
 class Band(NamedTuple):
@@ -68,7 +68,7 @@ class Frame:
 
     def bands(self, scores: Tensor, size: Size, maps: int) -> Iterator[Band]:
         """For upsampling this many maps piece by piece, in bounded memory."""
-        height = max(BAND_VALUES[scores.device.type] // (maps * size[1]), 1)
+        height = max((CPU_BAND_VALUES if scores.is_cpu else GPU_BAND_VALUES) // (maps * size[1]), 1)
         # The CPU's copy of the matrix gives the slices, so the host never waits for a GPU.
         rows, used = self.rows(scores, size), self._matrix(0, scores, size, CPU).numpy()
         for top in range(0, size[0], height):

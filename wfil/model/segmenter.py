@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from wfil.data.depth import Depth
+from wfil.model.compute import sent_to
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs
 from wfil.model.resample import Frame, Size
@@ -66,7 +67,7 @@ class Segmenter(nn.Module):
     def inputs(self, pixels: np.ndarray | Tensor, frame: Frame) -> Inputs:
         """From one image's bytes [H, W, 3]."""
         mean, std = self.encoder.mean, self.encoder.std
-        values = (torch.as_tensor(pixels, device=mean.device).permute(2, 0, 1)[None] - mean) / std
+        values = (sent_to(mean.device, pixels).permute(2, 0, 1)[None] - mean) / std
         if pixels.shape[:2] != frame.padded:
             values = F.pad(values, (0, frame.padded[1] - pixels.shape[1], 0, frame.padded[0] - pixels.shape[0]))
         values = values.contiguous(memory_format=torch.channels_last)

@@ -1,5 +1,6 @@
 """Cutting an image that is large at the model's working scale into parts that the network can take."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -57,6 +58,7 @@ class Tiles:
         self._working_size = size or model.working_size
         self._cache = cache if example.fingerprint and self._working_size == model.working_size else NO_CACHE
         self._image: Image.Image | None = None
+        self._reading = threading.Lock()
         longest = max(max(example.size) * model.network.image_size // self._working_size, 1)
         self._spans = list(product(*(spans(length, longest) for length in example.size)))
 
@@ -85,7 +87,8 @@ class Tiles:
         return self._model.inputs(self._resized(area, size, Image.Resampling.BICUBIC), Frame(size, size, False)).values
 
     def _resized(self, area: tuple[slice, slice], size: Size, how: Image.Resampling) -> np.ndarray:
-        self._image = self._image or self._example.image()
+        with self._reading:
+            self._image = self._image or self._example.image()
         return np.array(self._image.resize(size[::-1], how, (area[1].start, area[0].start, area[1].stop, area[0].stop)))
 
 

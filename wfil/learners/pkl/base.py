@@ -7,7 +7,7 @@ from wfil.data.examples import Examples
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.learners.pkl.head import PklHead
 from wfil.model.cells import Cells, unit
-from wfil.model.compute import seeded
+from wfil.model.compute import in_fp32, seeded
 from wfil.model.head import Head
 from wfil.model.segmenter import Segmenter
 from wfil.settings import BaseSettings
@@ -40,7 +40,8 @@ class PklLoss(nn.Module):
 
     def _foreground_iou(self, batch: DecodedBatch, directions: list[Tensor]) -> Tensor:
         objects = [(image.labels != BACKGROUND) & (image.labels != IGNORE) for image in batch.images]
-        sums = [shown.float() @ image.features for shown, image in zip(objects, batch.images, strict=True)]
+        with in_fp32(directions[0]):  # In fp16, such sums overflow.
+            sums = [shown.float() @ image.features for shown, image in zip(objects, batch.images, strict=True)]
         context, masks = unit(torch.stack(sums).float()), []
         for number, (own, grid) in enumerate(zip(directions, batch.grids, strict=True)):
             masks.append(self.head.foreground(own, torch.cat([context[:number], context[number + 1 :]]), grid))

@@ -66,5 +66,5 @@ class PrototypeHead(Head):
             raise WfilError(f"width: {len(known) + count} orthogonal prototypes need at least that many channels.")
         if not len(self.novel_prototypes):
             self.novel_scorer.load_state_dict(self.base_scorer.state_dict())
-        basis = torch.linalg.qr(torch.cat([known, torch.randn(count, known.shape[1]).to(known)]).T).Q.T
+        basis = torch.linalg.qr(torch.cat([known.cpu(), torch.randn(count, known.shape[1])]).T).Q.T.to(known)
         self.novel_prototypes = nn.Parameter(torch.cat([self.novel_prototypes, basis[len(known) :]]))

@@ -1,37 +1,34 @@
-"""Attention as two plain matrix products.
+"""Attention, in the form that is fastest on the device.
 
-torch's fused CPU kernel is fast in bf16 only with AMX. With AVX-512 alone, these products take 0.4 of its time.
+Shapes: B batch, N tokens, D feature width, d a head's width.
 """
-
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-MAX_TOKENS = 2500  # Past this, the tokens × tokens matrix costs more in memory than it saves in time.
+from wfil.model.devices import cpu_has
+
+MAX_TOKENS = 2500  # Past this, the N × N matrix costs more in memory than it saves in time.
 
 
-class ProductAttention(nn.Module):
-    """Stands in for timm's attention in a frozen copy, with the same layers under the same names."""
-
-    def __init__(self, attention: Any) -> None:
+class Attention(nn.Module):
+    def __init__(self, qkv: nn.Module, proj: nn.Module, heads: int) -> None:
         super().__init__()
-        self.heads, self.scale = attention.num_heads, attention.scale
-        self.qkv, self.q_norm, self.k_norm = attention.qkv, attention.q_norm, attention.k_norm
-        self.norm, self.proj = attention.norm, attention.proj
+        self.qkv, self.proj, self.heads = qkv, proj, heads
 
-    def forward(self, tokens: Tensor, **masks: Any) -> Tensor:
+    def forward(self, tokens: Tensor, **masks: object) -> Tensor:
         """timm's blocks pass on a mask, which is always empty here."""
         # Contiguous heads are what makes the products fast.
         q, k, v = self.qkv(tokens).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).contiguous()
-        q, k = self.q_norm(q), self.k_norm(k)
-        if tokens.shape[1] > MAX_TOKENS:
-            mixed = F.scaled_dot_product_attention(q, k, v, scale=self.scale)
-        else:
-            mixed = (q * self.scale @ k.mT).softmax(dim=-1) @ v
-        return self.proj(self.norm(mixed.transpose(1, 2).flatten(2)))
+        return self.proj(self.mix(q, k, v).transpose(1, 2).flatten(2))
+
+    def mix(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        """[B, heads, N, d] each. With AVX-512 alone, plain products in bf16 take 0.4 of the fused kernel's time."""
+        if q.dtype == torch.bfloat16 and suits_products(q):
+            return (q * q.shape[3] ** -0.5 @ k.mT).softmax(dim=-1) @ v
+        return F.scaled_dot_product_attention(q, k, v)
 
 
-def products_are_faster(device: torch.device, dtype: torch.dtype) -> bool:
-    return device.type == "cpu" and dtype == torch.bfloat16 and not torch.cpu.get_capabilities().get("amx_tile")
+def suits_products(q: Tensor) -> bool:
+    return q.is_cpu and q.shape[2] <= MAX_TOKENS and not cpu_has("amx_tile")

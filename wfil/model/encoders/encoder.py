@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor, nn
 
+from wfil.model.compute import Compute
+
 
 class Encoder(nn.Module):
     """A timm model as a row of stages, so that a frozen start can be computed once and skipped after that.
@@ -16,7 +18,8 @@ class Encoder(nn.Module):
     A subclass that names a `timm_class` splits that family into its stem, stage 0, and one further stage a block.
     """
 
-    timm_class: ClassVar[type[nn.Module] | None] = None
+    timm_class: ClassVar[str] = ""
+    """Its name, so that timm is imported only when it is needed."""
     timm_options: ClassVar[dict[str, Any]] = {}
     corners_aligned: ClassVar[bool] = False
     """Whether the outer cells of the grid are centred on the outer pixels. Otherwise the cells tile the image."""
@@ -31,7 +34,8 @@ class Encoder(nn.Module):
         self.layout: dict[str, Any] = {"family": type(self).__name__}
         """What a model file needs, beside timm's name, to build this encoder again."""
         for name in ("mean", "std"):
-            self.register_buffer(name, 255 * torch.tensor(network.pretrained_cfg[name]).view(3, 1, 1))
+            # On the meta device, arithmetic would import torch's compiler, which takes a second.
+            self.register_buffer(name, 255 * torch.tensor(network.pretrained_cfg[name], device="cpu").view(3, 1, 1))
 
     def forward(self, values: Tensor, start: int = 0, stop: int | None = None) -> Tensor:
         values = values.to(next(self.parameters()).dtype)
@@ -60,9 +64,12 @@ class Encoder(nn.Module):
         """Layers, each with the module that then rescales its channels. A frozen copy folds each pair into one."""
         return iter(())
 
-    def tune(self, device: torch.device, dtype: torch.dtype) -> None:
-        """Makes a frozen copy as fast as it can be. Autocast alone would cast its weights again on every call."""
-        self.stages.to(dtype)
+    def tune(self, compute: Compute, fixed_stages: int) -> None:
+        """Makes a frozen copy as fast as it can be. No gradient will pass its first `fixed_stages`.
+
+        Autocast alone would cast its weights again on every call.
+        """
+        self.stages.to(compute.dtype)
 
 
 def timms_features(network: Any, pixels: Tensor) -> Tensor:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, ClassVar
 
-from timm.models import ResNet
 from torch import nn
 
+from wfil.model.byte_convs import to_byte_convs
+from wfil.model.compute import Compute
 from wfil.model.encoders.encoder import Encoder
 
 
 class DilatedResNet(Encoder):
-    timm_class = ResNet
+    timm_class = "ResNet"
     timm_options: ClassVar = {"output_stride": 8}
     corners_aligned = True
 
@@ -28,3 +29,9 @@ class DilatedResNet(Encoder):
     def scaled_layers(self) -> Iterator[tuple[nn.Module, nn.Module]]:
         leaves = (module for module in self.modules() if not list(module.children()))
         return ((a, b) for a, b in pairwise(leaves) if isinstance(a, nn.Conv2d) and type(b) is nn.BatchNorm2d)
+
+    def tune(self, compute: Compute, fixed_stages: int) -> None:
+        super().tune(compute, fixed_stages)
+        if compute.eight_bit:
+            for block in self.stages[:fixed_stages]:
+                to_byte_convs(block, compute.dtype)

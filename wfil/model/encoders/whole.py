@@ -3,12 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
-import timm
 import torch
-from timm.models import group_modules
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from wfil.model.compute import Compute
 from wfil.model.encoders.encoder import Encoder, timms_features
 
 # Each lets some families take images of any shape. A stride of 16 keeps a convolutional model's grid fine enough.
@@ -38,6 +37,8 @@ class WholeModel(Encoder):
         self.layout |= {"options": options, "cell": cell, "width": self.width}
 
     def modules_of_last(self, blocks: int | str) -> list[str]:
+        from timm.models import group_modules
+
         network: Any = self.stages[0].network
         layers = [name for name, module in network.named_modules() if isinstance(module, nn.Conv2d | nn.Linear)]
         # What follows the last block serves the classifier alone.
@@ -49,15 +50,17 @@ class WholeModel(Encoder):
             layers = [name for group in used[max(len(used) - blocks, 0) :] for name in group]
         return [f"stages.0.network.{name}" for name in layers]
 
-    def tune(self, device: torch.device, dtype: torch.dtype) -> None:
+    def tune(self, compute: Compute, fixed_stages: int) -> None:
         """Other tensors, such as rotary frequencies, need their precision."""
         for module in self.modules():
             if type(module) in (nn.Conv2d, nn.Linear):
-                module.to(dtype)
+                module.to(compute.dtype)
 
 
 def find_options(name: str) -> tuple[dict[str, Any], int | None]:
     """The first options with which the model takes any shape, and its cell. Trying them on shapes alone is quick."""
+    import timm
+
     for options in OPTIONS:
         with suppress(Exception), torch.device("meta"):  # A model refuses an option or a shape in its own way.
             network: Any = timm.create_model(name, num_classes=0, **options).eval()

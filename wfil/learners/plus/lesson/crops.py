@@ -52,7 +52,7 @@ class Crops:
 
         self._places = [(n, row, column) for n, grid in enumerate(grids) for row, column in np.ndindex(*grid)]
         self._cover = torch.cat([shares(view.labels[None], classes, CELL)[0].flatten(1) for view in views], dim=1)
-        cover = self._cover.double().cpu().numpy()
+        cover = self._cover.cpu().double().numpy()
         self._labelled = np.flatnonzero(cover.any(axis=0))
         self._chances = (cover / cover.sum(axis=1, keepdims=True).clip(min=1e-3) ** BALANCE).sum(axis=0).cumsum()
         # Drawing which features to drop anew would cost as much as an iteration.

@@ -26,7 +26,7 @@ from wfil.training.run import Run
 def learn(
     model: Segmenter, examples: Examples, run: Run, settings: StepSettings, start: Literal["svd", "random"] = "svd"
 ) -> Learnt:
-    working = frozen_copy(model, run.compute)
+    working = frozen_copy(model, run.compute, settings.changed_blocks())
     head, new = working.head, len(examples.classes) - len(model.classes)
     if not isinstance(head, PrototypeHead) or not (new or len(head.novel_prototypes)):
         raise WfilError(
