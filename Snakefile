@@ -18,11 +18,14 @@ if Path("config.yaml").exists() and not Path.cwd().samefile(workflow.basedir):
 pipeline = Pipeline(workflow)
 BUILT_IN = read_yaml(Path(workflow.basedir, "config.yaml"))["experiments"]
 OWN_EXPERIMENTS = [name for name in config["experiments"] if name not in BUILT_IN]
+OWN_TARGETS = [f"results/{name}/table1.csv" for name in OWN_EXPERIMENTS]
+OWN_TARGETS += [f"results/{name}/predictions/areas.csv" for name in config.get("predictions", {})]
 # Each folder in the store ends in a key: a hash of the settings, inputs and code that decide what it holds.
 STORE = pipeline.inputs.store.path
 # needs("base", "model.safetensors") is that file of the job which the plan gives the role "base".
 needs = pipeline.inputs.needs
 allowed_threads = lambda wildcards: pipeline.inputs.spec(wildcards).options["threads"]
+gpus = pipeline.inputs.gpus
 
 
 wildcard_constraints:
@@ -41,7 +44,7 @@ wildcard_constraints:
 rule all:
     default_target: True
     input:
-        expand("results/{experiment}/table1.csv", experiment=OWN_EXPERIMENTS or "demo"),
+        OWN_TARGETS or "results/demo/table1.csv",
 
 
 include: "rules/data.smk"  # images and labels, checked and indexed; supports
@@ -49,6 +52,7 @@ include: "rules/base.smk"  # weights, cached features, base models
 include: "rules/increment.smk"  # one step for each subset of classes
 include: "rules/evaluate.smk"  # scores after each step
 include: "rules/report.smk"  # tables, the sweep, the report and the model
+include: "rules/predict.smk"  # a saved model on a folder, in shards
 
 
 onstart:

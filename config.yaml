@@ -64,6 +64,7 @@ experiments:
     step_epochs: 60
     adapter_rate: 0.003
     threads: 1
+    gpu_gb: 1.5
 
   # The paper's recipe on Pascal VOC: 5 base classes, then 15 novel ones. Needs a GPU.
   pascal:
@@ -122,6 +123,7 @@ experiments:
     hbnc_head_share: 0.3
     pkl_bias: 1
     threads: 1
+    gpu_gb: 3
     cpu_alternative: null
 
   coco-dinov2:

@@ -17,7 +17,7 @@ rule weights:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule adopt:
@@ -35,7 +35,7 @@ rule adopt:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule features:
@@ -54,11 +54,11 @@ rule features:
         FEATURES / "benchmark.tsv"
     threads: allowed_threads
     resources:
-        gpu=1,
+        gpu=gpus,
         mem_mb=16000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule base:
@@ -79,8 +79,9 @@ rule base:
         BASE / "benchmark.tsv"
     threads: allowed_threads
     resources:
-        gpu=1,
+        gpu=gpus,
+        nodes=1,
         mem_mb=16000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)

@@ -18,7 +18,7 @@ rule download:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule unpack:
@@ -36,7 +36,7 @@ rule unpack:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule generate:
@@ -52,7 +52,7 @@ rule generate:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule index:
@@ -73,7 +73,7 @@ rule index:
         mem_mb=8000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule supports:
@@ -91,4 +91,4 @@ rule supports:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)

@@ -19,11 +19,11 @@ rule evaluate:
         SCORES / "benchmark.tsv"
     threads: allowed_threads
     resources:
-        gpu=1,
+        gpu=gpus,
         mem_mb=16000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule evaluate_base:
@@ -42,8 +42,8 @@ rule evaluate_base:
         BASE_SCORES / "benchmark.tsv"
     threads: allowed_threads
     resources:
-        gpu=1,
+        gpu=gpus,
         mem_mb=16000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)

@@ -22,8 +22,8 @@ rule step:
     priority: 1  # Steps wait for each other, so evaluations fill the cores that they leave.
     threads: allowed_threads
     resources:
-        gpu=1,
+        gpu=gpus,
         mem_mb=16000,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)

@@ -17,7 +17,7 @@ rule list_supports:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule runs:
@@ -37,7 +37,7 @@ rule runs:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule table:
@@ -60,7 +60,7 @@ rule table:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule sweep:
@@ -80,7 +80,7 @@ rule sweep:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule report:
@@ -105,10 +105,9 @@ rule report:
         LOGS / "report/benchmark.tsv"
     localrule: True
     resources:
-        gpu=1,
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)
 
 
 rule model:
@@ -127,4 +126,4 @@ rule model:
     resources:
         attempt=pipeline.attempt,
     run:
-        pipeline.run(rule, wildcards, input, output, log, threads, resources)
+        pipeline.run(rule, wildcards, input, output, log, threads)

@@ -55,7 +55,7 @@ class Project:
     def configure(self, **sections):
         config = yaml.safe_load((self.folder / "config.yaml").read_text())
         for key, section in sections.items():
-            config[key] |= section
+            config[key] = config.get(key, {}) | section
         (self.folder / "config.yaml").write_text(yaml.safe_dump(config))
 
     def environment(self):

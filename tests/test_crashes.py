@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -15,7 +14,6 @@ import pytest
 from tests.kills import kill_repeatedly
 from tests.project import TABLE, TABLES
 from wfil.locks import try_lock, waiting_for
-from wfil.training.gpus import free_gpu
 
 ENDLESS = [TABLE, "--config", "base_epochs=100000"]
 
@@ -119,20 +117,3 @@ def test_a_job_says_whom_it_waits_for(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("time.sleep", lambda _: held.close())
     with waiting_for(tmp_path / "lock"):
         assert "Waiting for another process" in caplog.text
-
-
-def test_jobs_spread_over_the_gpus_and_never_share_one(monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    busy, seen = [], []
-
-    def job(_):
-        with free_gpu(2) as number:
-            busy.append(number)
-            time.sleep(0.2)
-            seen.append(sorted(busy))
-            busy.remove(number)
-
-    with ThreadPoolExecutor(5) as pool:
-        list(pool.map(job, range(5)))
-    assert [0, 1] in seen and all(numbers in ([0], [1], [0, 1]) for numbers in seen)

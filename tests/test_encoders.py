@@ -15,8 +15,9 @@ from wfil.model.store import save_model
 from wfil.settings import Network
 
 FAMILIES = {
-    "test_vit": "ViT",
-    "vit_small_patch14_reg4_dinov2": "ViT",
+    "test_vit": "PlainViT",
+    "vit_small_patch14_reg4_dinov2": "PlainViT",
+    "test_vit4": "ViT",
     "vit_tiny_patch16_dinov3_qkvb": "WholeModel",
     "test_convnext": "WholeModel",
     "swin_tiny_patch4_window7_224": "WholeModel",

@@ -1,20 +1,30 @@
 """Locks that the system releases however their holder ends, so none ever needs removing by hand."""
 
 import errno
-import fcntl
+import sys
 import time
 from pathlib import Path
 from typing import IO
 
+from wfil.errors import WfilError
 from wfil.progress import log
 
 
-def try_lock(path: Path) -> IO[str] | None:
+def require_posix(what: str) -> None:
+    if sys.platform == "win32":
+        raise WfilError(
+            f"{what} needs Linux or macOS. On Windows, run it in WSL. learn, predict and evaluate run here."
+        )
+
+
+def try_lock(path: Path, shared: bool = False) -> IO[str] | None:
     """The lock lasts until the file is closed. Where the file system has no locks, the work goes on without."""
+    import fcntl  # Windows has none, and `require_posix` must be able to say so.
+
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         return None

@@ -74,6 +74,8 @@ class Sampling(Settings):
     """The least and greatest zoom before cropping, relative to the image's own size."""
     label_stride: int = Field(default=1, ge=1, le=16)
     """The loss reads every n-th pixel of the mask, in each direction."""
+    batch_parts: int = Field(default=1, ge=1)
+    """For a GPU with little memory: a batch passes in this many parts, whose gradients add up."""
 
     @model_validator(mode="after")
     def _range_rises(self) -> Self:
@@ -91,3 +93,9 @@ class BaseSettings(Sampling):
     """The first learning rate of the decoder and the head."""
     base_encoder_share: float = Field(default=0.1, ge=0)
     """The encoder's rate as a share of `base_rate`. 0 freezes the encoder."""
+
+    @model_validator(mode="after")
+    def _parts_are_even(self) -> Self:
+        if self.base_batch % self.batch_parts or self.base_batch < 2 * self.batch_parts:
+            raise ValueError(f"batch_parts: divide base_batch ({self.base_batch}) into equal parts of two or more")
+        return self

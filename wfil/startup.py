@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import math
 import os
 import sys
 from collections.abc import Iterator
@@ -32,3 +33,13 @@ def tuned_start() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def peak_gib() -> float:
+    """The most memory that this process has held. Windows does not say."""
+    if sys.platform == "win32":
+        return math.nan
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**30

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from wfil.cli import data, label, models, workflow
+from wfil.cli import data, device, label, models, workflow
 from wfil.errors import WfilError
 from wfil.progress import Bar, log, reporting
 
@@ -19,6 +19,7 @@ COMMANDS = [
     models.edit,
     models.info,
     models.export,
+    device.check_device,
     workflow.init,
     workflow.run,
     data.shapes,

@@ -13,6 +13,7 @@ import click
 
 from wfil.cli.common import FILE, FOLDER, PATH, device_option, image_options
 from wfil.errors import WfilError
+from wfil.locks import require_posix
 from wfil.startup import tuned_start
 
 
@@ -39,6 +40,7 @@ def label(
     """Paint a few strokes on your images in the browser, correct what is predicted, and save a model."""
     if model and encoder:
         raise click.UsageError("A model keeps its encoder, so give that only without --model.")
+    require_posix("The labelling page")
     if not (find_spec("flask") and find_spec("waitress")):
         raise WfilError("The page needs wfil's extra `label`: pip install flask waitress")
     with tuned_start():

@@ -7,6 +7,7 @@ import click
 from wfil.cli.common import FOLDER, data_options, describe, names
 from wfil.errors import WfilError
 from wfil.files import require_new, write_bytes
+from wfil.locks import require_posix
 from wfil.startup import tuned_start
 
 
@@ -42,6 +43,7 @@ def run(arguments: tuple[str, ...]) -> None:
     """
     from wfil.cli.project import run_snakemake
 
+    require_posix("The workflow")
     run_snakemake(arguments)
 
 
@@ -53,6 +55,7 @@ def prune(cache_dir: Path | None, yes: bool) -> None:
     from wfil.cli.project import configured_store
     from wfil.workflow.prune import lock_results, remove, unused_folders
 
+    require_posix("The workflow")
     if not (store := cache_dir or configured_store()).is_dir():
         raise WfilError(f"There is no store at {store}. Run this in the project's folder, or give --cache-dir.")
     with lock_results():

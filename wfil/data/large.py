@@ -21,7 +21,7 @@ FILTER_REACH = 3  # Of Pillow's widest filter, in pixels of its output.
 
 
 class LargeImage:
-    """It has the part of Pillow's interface that tiles and overlays use. Several threads may use one at once."""
+    """It has the part of Pillow's interface that tiles use. Several threads may use one at once."""
 
     def __init__(self, page: TiffPage, depth: Depth) -> None:
         """The page's file must stay open."""
@@ -44,9 +44,10 @@ class LargeImage:
             return self.overview().resize(size, resample, tuple(edges / self._coarsest))
         factor = max(int(shrinking.min() / reducing_gap), 1)
         reach = math.ceil(FILTER_REACH * max(shrinking.max(), 1))
-        corner, end = np.maximum(edges[:2] - reach, 0), np.minimum(edges[2:] + reach, self.size)
-        part = self._reduced(*corner.tolist(), *end.tolist(), factor)
-        return part.resize(size, resample, tuple((edges - np.tile(corner, 2)) / factor))
+        left, top = np.maximum(edges[:2] - reach, 0).tolist()
+        right, bottom = np.minimum(edges[2:] + reach, self.size).tolist()
+        part = self._reduced(left, top, right, bottom, factor)
+        return part.resize(size, resample, tuple((edges - (left, top, left, top)) / factor))
 
     def overview(self) -> Image.Image:
         with self._shrinking:

@@ -31,8 +31,11 @@ class Ledger:
         self.folder, self._path = folder, folder / OUTPUT_MARKER
         self._lock = threading.Lock()
 
-    def clear(self, planned: Mapping[Path, Path | None]) -> None:
-        """Removes an earlier prediction of the same images, or else nothing. `planned` gives each output's image."""
+    def clear(self, planned: Mapping[Path, Path | None] | None) -> None:
+        """Removes an earlier prediction of the same images, or else nothing. `planned` gives each output's image.
+
+        Without it, any images will do: the workflow's store still holds what was made from them.
+        """
         if self.folder.is_file():
             raise WfilError(f"{self.folder} is a file. Give a new or empty folder.")
         found = sorted(path for path in self.folder.rglob("[!.]*") if not path.is_dir())
@@ -40,7 +43,7 @@ class Ledger:
         if kept := [f"{path} {reason}" for path in found if (reason := self._reason_to_keep(path, planned, written))]:
             raise WfilError(
                 f"{self.folder} already holds other files, which wfil could not make again:{bullets(kept, limit=5)}\n"
-                "Give a new or empty folder."
+                "Move those away, or give a new or empty folder."
             )
         for path in found:
             path.unlink()
@@ -66,11 +69,13 @@ class Ledger:
         return written
 
     @staticmethod
-    def _reason_to_keep(path: Path, planned: Mapping[Path, Path | None], written: dict[Path, Line]) -> str:
+    def _reason_to_keep(path: Path, planned: Mapping[Path, Path | None] | None, written: dict[Path, Line]) -> str:
         if path not in written:
             return "is not on record as wfil's"
         if fingerprint(path.read_bytes()) != written[path].fingerprint:
             return "was edited"
+        if planned is None:
+            return ""
         if path not in planned:
             return "belongs to an image that is not among these"
         if (image := planned[path]) and not written[path].was_made_from(image):

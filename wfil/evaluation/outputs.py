@@ -14,6 +14,7 @@ from wfil.data.calibration import Calibration
 from wfil.data.colours import Colours, as_hex
 from wfil.data.depth import Depth
 from wfil.data.images import Page
+from wfil.data.large import LargeImage
 from wfil.data.objects import Object
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.data.writers.common import Annotated
@@ -21,7 +22,7 @@ from wfil.data.writers.copies import copy_of, suffix_of_copy
 from wfil.evaluation.pictures import encoded, indexed_mask, overlay, palette
 from wfil.files import csv_bytes
 
-MASK_TILE, OVERLAY_SIDE = (512, 512), 3000  # For pages that are read by windows.
+MASK_TILE = (512, 512)  # For pages that are read by windows.
 
 Files = dict[str, bytes]
 """By their paths below the output folder."""
@@ -39,7 +40,7 @@ class Source(NamedTuple):
 
 class Predicted(NamedTuple):
     page: Page
-    image: Image.Image
+    image: Image.Image | LargeImage
     labels: np.ndarray
     objects: list[Object]
 
@@ -61,8 +62,8 @@ class Masks:
     def for_page(self, source: Source, predicted: Predicted) -> Files:
         """The mask comes with a file's last page."""
         (mask, *overlays), names = self.paths(source), [name for n, name in self._classes.items() if n != IGNORE]
-        long_side = OVERLAY_SIDE if predicted.page.by_windows else None
-        picture = overlay(predicted.image, predicted.labels, names, long_side, colours=self._colours)
+        shown = predicted.image.overview() if isinstance(predicted.image, LargeImage) else predicted.image
+        picture = overlay(shown, predicted.labels, names, colours=self._colours)
         files = {overlays[source.pages.index(predicted.page)]: encoded(picture, "JPEG")}
         self._masks.setdefault(mask, []).append(predicted.labels)
         if predicted.page == source.pages[-1]:

@@ -46,6 +46,8 @@ class Choices:
     format: str
     pixel: PixelSize | None
     """In place of each image's own."""
+    is_a_shard: bool = False
+    """Other images are predicted elsewhere, so nothing may be measured on these alone."""
 
 
 def predict_files(
@@ -57,6 +59,11 @@ def predict_files(
     require_scale(predictor.model, choices.scale)
     sources, failures = _sources(files, naming, by_windows=choices.format == "masks")
     depth = measured_on([page for source in sources for page in source.pages], choices.depth)
+    if choices.is_a_shard and depth != choices.depth:
+        raise WfilError(
+            f"{naming.home} has images of more than 8 bits, and the model has no range for them. Give value_range: the "
+            f"values of black and white. These files suggest {list(depth.value_range or ())}."
+        )
     writer = _Writer(predictor, sources, folder, replace(choices, depth=depth))
     for words in depth.in_words():
         log.info(words)

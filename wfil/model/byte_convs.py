@@ -37,8 +37,8 @@ class _ByteConv(nn.Module):
         step = (high - low) / 254 + TINY  # Rounding the zero may take one more.
         zero = round(-low / step) if math.isfinite(step) else 0
         counts = maps.to(torch.float32, copy=True).div_(step).add_(zero + 0.5).to(torch.uint8)
-        output = (1.0, 0, self._dtype, "none", [], "")
-        return torch.ops.onednn.qconv_pointwise(counts, step, zero, *self._weight, *self._geometry, *output)
+        operands = (counts, step, zero, *self._weight, *self._geometry)
+        return torch.ops.onednn.qconv_pointwise(*operands, 1.0, 0, self._dtype, "none", [], "")
 
 
 def to_byte_convs(module: nn.Module, dtype: torch.dtype) -> None:

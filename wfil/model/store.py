@@ -5,11 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from wfil.data.depth import Depth
 from wfil.errors import WfilError
+from wfil.model.compute import seeded
 from wfil.model.encoders import rebuild_encoder
 from wfil.model.head import Head
 from wfil.model.segmenter import Lesson, Segmenter
@@ -57,7 +57,7 @@ def read_model(path: Path, head_of: HeadOf) -> Segmenter:
 def restored_head(
     kinds: list[str], tensors: dict[str, Tensor], encoder_width: int, network: Network, head_of: HeadOf, path: Path
 ) -> Head:
-    with torch.device("meta"):  # Skips the random initialisation.
+    with seeded(0):  # On the meta device, its first weights would import torch's compiler.
         head = head_of(kinds[0])(encoder_width, network, 0)
     own = {name: tensor for name, tensor in tensors.items() if not name.startswith("below.")}
     _restore(head, head.make_room(own), path)

@@ -5,6 +5,7 @@ import time
 import torch
 
 from wfil.model.compute import Compute
+from wfil.model.devices import CPU
 from wfil.model.encoders import create_encoder
 from wfil.model.parallel import limit_this_thread
 
@@ -12,12 +13,12 @@ WITH_HEAD = 1.5  # A whole model's cost, against its encoder's.
 
 
 @torch.no_grad()
-def hours_on_cpu(encoder_name: str, pixels: float, cores: int) -> float | None:
+def hours_on_cpu(encoder_name: str, device: str, pixels: float, cores: int) -> float | None:
     """For forward passes over this many pixels. None if there is a GPU."""
-    if torch.cuda.is_available():
+    if (compute := Compute.choose(device=device)).device != CPU:
         return None
     limit_this_thread(cores)
-    encoder, compute = create_encoder(encoder_name), Compute.choose()
+    encoder = create_encoder(encoder_name)
     side = 256 // encoder.size_multiple * encoder.size_multiple
     for _ in range(2):  # The first pass warms up.
         started = time.perf_counter()

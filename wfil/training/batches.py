@@ -11,13 +11,16 @@ import torch
 from torch import Tensor
 
 from wfil.data.examples import Example
+from wfil.data.source import IGNORE
 from wfil.data.views import padded_labels, random_crop, resized_labels
 from wfil.model.cache import Cache
+from wfil.model.compute import sent_to
 from wfil.model.head import Inputs
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tiles
 from wfil.settings import Sampling
+from wfil.training import team
 
 T = TypeVar("T")
 
@@ -45,7 +48,21 @@ class Sampler:
             tile = tiles[int(random.integers(len(tiles)))]
             inputs, labels = tile.inputs, example.labels()[tile.area]
         height, width = (-(-side // self.sampling.label_stride) for side in inputs.frame.content)
-        return Sample(inputs, torch.from_numpy(resized_labels(labels, (height, width)))[None].to(inputs.values.device))
+        return Sample(inputs, sent_to(inputs.values.device, resized_labels(labels, (height, width))[None]))
+
+
+def labelled_pixels(batch: list[Sample]) -> Tensor:
+    """Over all processes."""
+    return team.summed(torch.stack([(sample.labels != IGNORE).sum() for sample in batch]).sum())
+
+
+def in_parts(count: int, batch: list[Sample]) -> list[tuple[list[Sample], Tensor | float]]:
+    """Each with its share of the batch's labelled pixels."""
+    if count == 1:
+        return [(batch, 1)]
+    size, total = -(-len(batch) // count), labelled_pixels(batch).clamp(min=1)
+    parts = (batch[first : first + size] for first in range(0, len(batch), size))
+    return [(part, labelled_pixels(part) / total) for part in parts]
 
 
 def scored(model: Segmenter, batch: list[Sample]) -> Iterator[tuple[Tensor, Tensor, Frame]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
+from torch.amp import GradScaler
 
 from wfil.errors import WfilError, may_pass
 from wfil.model.tensors import load_tensors, prefixed, save_tensors
@@ -39,18 +40,19 @@ class Checkpoint:
     def is_due(self) -> bool:
         return self._stopping or time.monotonic() - self._saved_at >= self.every_seconds
 
-    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, losses: Tensor) -> None:
+    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, scaler: GradScaler, losses: Tensor) -> None:
         """`losses` has one for each iteration done."""
         trained = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
         tensors = {f"model.{name}": tensor for name, tensor in (trained | dict(model.named_buffers())).items()}
         for number, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{number}.{name}": tensor for name, tensor in state.items()}
-        save_tensors(self.path, tensors | {"random": torch.get_rng_state(), "losses": losses}, {"done": len(losses)})
+        about = {"done": len(losses), "scaler": scaler.state_dict()}
+        save_tensors(self.path, tensors | {"random": torch.get_rng_state(), "losses": losses}, about)
         self._saved_at = time.monotonic()
         if self._stopping:
             raise KeyboardInterrupt
 
-    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer, losses: Tensor) -> int:
+    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer, scaler: GradScaler, losses: Tensor) -> int:
         """Returns the number of iterations already done, and fills in their `losses`."""
         if not self.path.exists():
             return 0
@@ -70,6 +72,8 @@ class Checkpoint:
                 laid_out = torch.empty_like(weight).copy_(saved) if saved.shape == weight.shape else saved.clone()
                 state["state"].setdefault(number, {})[name] = laid_out
         optimiser.load_state_dict(state)
+        if about["scaler"]:
+            scaler.load_state_dict(about["scaler"])
         torch.set_rng_state(tensors["random"].clone())
         losses[: about["done"]] = tensors["losses"]
         return about["done"]

@@ -26,10 +26,10 @@ def pixels_to_encode(plan: Plan, jobs: Iterable[tuple[Spec, int]]) -> float:
     return pixels
 
 
-def announce(encoder: str, alternative: str, pixels: float, cores: int) -> None:
+def announce(encoder: str, device: str, alternative: str, pixels: float, cores: int) -> None:
     from wfil.model.timing import hours_on_cpu
 
-    if (hours := hours_on_cpu(encoder, pixels, cores)) is not None:
+    if (hours := hours_on_cpu(encoder, device, pixels, cores)) is not None:
         duration = f"{hours / 24:.0f} days" if hours > 48 else f"{hours:.1f} hours"
         print(f"\nNo GPU was found. With --cores {cores}, this will take roughly {duration}.")
         print(f"The experiment '{alternative}' has the same protocol, and suits a CPU.\n", flush=True)

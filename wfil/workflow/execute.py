@@ -4,11 +4,9 @@ import importlib
 import json
 import logging
 import platform
-import resource
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -16,8 +14,7 @@ from wfil.errors import WfilError, may_pass
 from wfil.files import write_json
 from wfil.locks import waiting_for
 from wfil.progress import LogLines, log, reporting
-from wfil.startup import tuned_start
-from wfil.training.gpus import free_gpu
+from wfil.startup import peak_gib, tuned_start
 from wfil.workflow.code import code_digest
 from wfil.workflow.job import JOB, Job, size_of
 
@@ -59,39 +56,30 @@ def _run(job: Job) -> None:
 
     started = time.monotonic()
     log.debug("Started")
-    with _device(job) as device:
-        entry.run(job)
+    device = _do(entry.run, job)
     outputs = [job.output(name) for name in job.output_files if name != "record"]
     record = {
         "key": job.key,
         "settings": job.settings.get("experiment", job.settings),
-        "sizes": {path.name: size_of(path) for path in outputs},
+        "sizes": {str(path.relative_to(job.output("record").parent)): size_of(path) for path in outputs},
         "versions": {name: version(name) for name in LIBRARIES} | {"python": platform.python_version()},
         "device": device,
         "threads": job.threads,
         "seconds": round(time.monotonic() - started, 2),
-        "peak_gib": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20, 2),
+        "peak_gib": round(peak_gib(), 2),
     }
     write_json(job.output("record"), record)
     log.debug("Finished")
 
 
-@contextmanager
-def _device(job: Job) -> Iterator[str]:
+def _do(work: Callable[[Job], None], job: Job) -> str:
+    """Returns where it ran."""
     if "torch" not in sys.modules:
-        yield "cpu"
-        return
-    import torch
+        work(job)
+        return "cpu"
+    from wfil.workflow.hardware import run_on_hardware
 
-    from wfil.model.parallel import limit_this_thread
-
-    limit_this_thread(job.threads)
-    if not (job.uses_gpu and torch.cuda.is_available()):
-        yield "cpu"
-        return
-    with free_gpu(torch.cuda.device_count()) as number:
-        torch.cuda.set_device(number)
-        yield f"cuda:{number}"
+    return run_on_hardware(work, job)
 
 
 def _log_to(path: Path, title: str) -> None:

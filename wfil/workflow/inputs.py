@@ -12,6 +12,7 @@ from snakemake.io import ancient
 from wfil.errors import WfilError
 from wfil.workflow.job import RECORD, is_whole, read_record
 from wfil.workflow.plan import steps_of_model
+from wfil.workflow.prediction import Prediction
 from wfil.workflow.settings import Config
 from wfil.workflow.store import Spec, Store
 from wfil.workflow.targets import Targets
@@ -32,7 +33,7 @@ def shown_plainly() -> Iterator[None]:
 class Inputs:
     def __init__(self, workflow: Any, config: Config) -> None:
         self._workflow, self._config, self.store = workflow, config, Store(config.cache_dir)
-        self.experiments: dict[str, Targets] = {}
+        self.experiments: dict[str, Targets | Prediction] = {}
         self.requested: dict[tuple[str, str], Spec] = {}
         """By experiment and stem."""
         self.left_out: dict[tuple[str, str], list[str]] = {}
@@ -44,6 +45,8 @@ class Inputs:
         if not stem:
             return self.store.spec(wildcards.key)
         name, stem = wildcards.experiment, stem.format(**wildcards)
+        if name not in self.experiments and name in self._config.predictions:
+            self.experiments[name] = Prediction(self._config, name, self.store)
         if name not in self.experiments:
             asked = [Path(target) for target in self._workflow.dag_settings.targets]
             stems = {path.stem for path in asked if path.parent.name == name}
@@ -75,6 +78,11 @@ class Inputs:
             return []
 
         return files
+
+    def gpus(self, wildcards: Any) -> int:
+        """How many a job asks a cluster for."""
+        options = self.spec(wildcards).options
+        return 0 if options["device"] == "cpu" else options.get("gpus", 1)
 
     def earlier_updates(self, wildcards: Any) -> list[str]:
         """Those that a step builds on."""

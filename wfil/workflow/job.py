@@ -20,7 +20,6 @@ class Job:
     output_files: dict[str, str]
     log: str
     threads: int
-    uses_gpu: bool
 
     @property
     def folder(self) -> Path:
@@ -56,7 +55,7 @@ def read_record(path: Path) -> dict[str, Any]:
 def is_whole(record: Path) -> bool:
     """Whether the files that a job wrote are all there, at the sizes that its record gives."""
     sizes = read_record(record).get("sizes")
-    return sizes is not None and all(size_of(record.with_name(name)) == size for name, size in sizes.items())
+    return sizes is not None and all(size_of(record.parent / name) == size for name, size in sizes.items())
 
 
 def size_of(path: Path) -> int | None:

@@ -18,6 +18,7 @@ from wfil.data.listing import mark_as_output
 from wfil.errors import WfilError
 from wfil.evaluation.tables import as_text
 from wfil.files import digest, write_bytes
+from wfil.locks import require_posix
 from wfil.workflow import cluster, estimate
 from wfil.workflow.execute import execute
 from wfil.workflow.inputs import Inputs, shown_plainly
@@ -26,6 +27,7 @@ from wfil.workflow.launch import STOPPED, launch
 from wfil.workflow.prune import claim, lock_results
 from wfil.workflow.settings import Config
 from wfil.workflow.store import RESULTS
+from wfil.workflow.targets import Targets
 
 WITHOUT_TORCH = {"download", "unpack", "generate", "index", "supports", "list_supports", "runs", "table", "sweep"}
 FAILURES = STATE / "failures"
@@ -35,6 +37,7 @@ OURS = {"wfil": True}
 class Pipeline:
     @shown_plainly()
     def __init__(self, workflow: Any) -> None:
+        require_posix("The workflow")
         # A cluster job parses the Snakefile again, but reads only its frozen settings.
         raw = {key: value for key, value in workflow.config.items() if workflow.is_main_process or key == "cache_dir"}
         self._workflow, self.inputs = workflow, Inputs(workflow, Config(raw))
@@ -77,12 +80,12 @@ class Pipeline:
             raise WorkflowError(causes)
         return attempt
 
-    def run(self, rule: str, wildcards: Any, input: Any, output: Any, log: Any, threads: int, resources: Any) -> None:
+    def run(self, rule: str, wildcards: Any, input: Any, output: Any, log: Any, threads: int) -> None:
         spec = self.inputs.spec(wildcards, "" if wildcards.get("key") else Path(output.record).stem)
         files = {role: [value] if isinstance(value, str) else list(value) for role, value in input.items()}
         files |= {role: paths for (key, role), paths in self.inputs.left_out.items() if key == spec.key}
-        title, uses_gpu = _title(rule, wildcards, output), bool(resources.get("gpu"))
-        job = Job(title, spec.key, asdict(spec), dict(wildcards), files, dict(output), log[0], threads, uses_gpu)
+        title = _title(rule, wildcards, output)
+        job = Job(title, spec.key, asdict(spec), dict(wildcards), files, dict(output), log[0], threads)
 
         self._is_warm |= spec.rule not in WITHOUT_TORCH
         started = time.monotonic()
@@ -122,14 +125,14 @@ class Pipeline:
 
     def _warn_if_slow(self) -> None:
         for name, targets in self.inputs.experiments.items():
-            if alternative := targets.plan.experiment.cpu_alternative:
+            if isinstance(targets, Targets) and (alternative := targets.plan.experiment.cpu_alternative):
                 store, requested = self.inputs.store, self.inputs.requested
                 own = set().union(*(store.all_before(spec) for (each, _), spec in requested.items() if each == name))
                 jobs = [job.wildcards for job in self._workflow.dag.needrun_jobs() if job.wildcards.get("key")]
                 steps = [(store.spec(job.key), int(job.get("step", 0))) for job in jobs]
                 if pixels := estimate.pixels_to_encode(targets.plan, (s for s in steps if s[0].folder in own)):
-                    encoder = targets.plan.experiment.encoder
-                    launch(estimate.announce, encoder, alternative, pixels, self._workflow.cores, forked=True)
+                    encoder, device = targets.plan.experiment.encoder, targets.plan.experiment.device
+                    launch(estimate.announce, encoder, device, alternative, pixels, self._workflow.cores, forked=True)
 
 
 def _failures() -> str:

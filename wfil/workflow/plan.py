@@ -13,7 +13,7 @@ from typing import Any
 
 from wfil.data.manifest import Manifest, file_digest, read_manifest
 from wfil.learners.registry import Learner, find_learner, find_method, methods
-from wfil.settings import Network
+from wfil.settings import BaseSettings, Network
 from wfil.workflow.job import STATE
 from wfil.workflow.settings import Config, Experiment
 from wfil.workflow.store import Folders, Store, specify
@@ -105,14 +105,16 @@ class Plan:
     def _on_data(
         self, rule: str, name: str, settings: dict[str, Any], needs: Folders, after: Folders, **more: Any
     ) -> str:
-        options = self.experiment.values("threads", "checkpoint_seconds") | {"root": self.root} | more
+        options = (
+            self.experiment.values("threads", "checkpoint_seconds", "device", "gpu_gb") | {"root": self.root} | more
+        )
         return self.store.add(specify(rule, name, settings, self.index | needs, self.data | after, **options))
 
     def supports(self, fold: int, seed: int | str = "{seed}") -> Folders:
         settings = self.task(fold) | self.experiment.values("shots", "min_area", "supports")
         file = self.experiment.supports_file
         settings["from_file"] = supports_in(file, fold, self.experiment.seeds) if file else {}
-        folder = self._on_data("supports", "supports", settings, {}, {}, file=str(file))
+        folder = self._on_data("supports", "supports", settings, {}, {}, file=str(file), device="cpu")
         return {"supports": [f"{folder}/fold{fold}/seed{seed}"]}
 
     def _checked(self, fold: int) -> Folders:
@@ -124,7 +126,7 @@ class Plan:
         if not (path := self.experiment.given_model(fold)):
             return self.store.add(specify("weights", "weights", self.experiment.values("encoder", "pretrained")))
         return self._on_data(
-            "adopt", "given", self.task(fold) | {"content": _model_digest(path)}, {}, {}, path=str(path)
+            "adopt", "given", self.task(fold) | {"content": _model_digest(path)}, {}, {}, path=str(path), device="cpu"
         )
 
     @cached_property
@@ -152,7 +154,11 @@ class Plan:
             start = self._base(find_learner(learner.encoder_of), fold)
         settings = self.task(fold) | self.experiment.values(Network, learner.base_settings, "precision")
         after, name = self._checked(fold) | self._features(fold), f"base-{learner.name}"
-        folder = self._on_data("base", name, settings, {"start": [start]}, after, modules=learner.base_modules())
+        gpus = self.experiment.gpus if issubclass(learner.base_settings, BaseSettings) else 1  # Only SGD is shared.
+        options: dict[str, Any] = {"gpus": gpus, "threads": gpus * self.experiment.threads}
+        folder = self._on_data(
+            "base", name, settings, {"start": [start]}, after, modules=learner.base_modules(), **options
+        )
         return f"{folder}/fold{fold}"
 
     def _evaluation(self, name: str, fold: int, model: Folders, changed_blocks: int | str = 0) -> str:

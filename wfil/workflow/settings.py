@@ -9,12 +9,23 @@ from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_v
 
 from wfil.errors import WfilError, bullets
 from wfil.learners.registry import learners, methods
-from wfil.settings import BaseSettings, Group, Network, Precision, Settings, checked, settings_from, unknown_setting
+from wfil.settings import (
+    BaseSettings,
+    Group,
+    Network,
+    Positive,
+    Precision,
+    Settings,
+    checked,
+    settings_from,
+    unknown_setting,
+)
 from wfil.workflow.store import DEFAULT_STORE
 
 EXPERIMENT_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 FOLDS = 4
-UNDECIDING = ("sweep", "threads", "cache_gb", "checkpoint_seconds", "cpu_alternative")
+SECTIONS = ("datasets", "experiments", "predictions")
+UNDECIDING = ("sweep", "device", "gpus", "gpu_gb", "threads", "cache_gb", "checkpoint_seconds", "cpu_alternative")
 OWN_DATA_RECIPE = "pascal-dinov2"
 
 
@@ -25,6 +36,7 @@ def _distinct(items: list[Any]) -> list[Any]:
 
 
 Distinct = AfterValidator(_distinct)
+Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 class Archive(Settings):
@@ -65,6 +77,23 @@ class DatasetSettings(Settings):
         if bool(self.generate) == bool(self.root or self.archives) or (self.generate and self.benchmark):
             raise ValueError("give a root or archives; or else generate, which cannot stand for a benchmark")
         return self
+
+
+class PredictionSettings(Settings):
+    model: Path
+    """A saved model."""
+    images: Path
+    """A folder of any size."""
+    shard_size: int = Field(default=1000, ge=1)
+    """About how many files one job predicts."""
+    scale: Literal["auto", "scene", "pixels"] = "auto"
+    min_confidence: float = Field(default=0, ge=0, le=1)
+    pixel_size: str | None = None
+    bands: list[int] = Field(default=[], max_length=3)
+    value_range: tuple[float, float] | None = None
+    precision: Precision = "auto"
+    device: Device = "auto"
+    threads: int = Field(default=8, ge=1)
 
 
 class Experiment(Network, BaseSettings):
@@ -109,7 +138,13 @@ class Experiment(Network, BaseSettings):
     base_model: Path | None = None
     """A saved model of the fold's base classes, in place of base training. `{fold}` stands for the fold's number."""
     precision: Precision = "auto"
-    """`auto` is bf16 where the hardware has it."""
+    """`fp32`, `bf16`, `fp16` or `int8`. `auto` is the fastest that the device has."""
+    device: Device = "auto"
+    """`cpu`, `cuda` or `mps`. `auto` is a GPU if there is one."""
+    gpus: int = Field(default=1, ge=1)
+    """How many GPUs of one computer train a base model together. Without any, as many processes share the CPU."""
+    gpu_gb: Positive | None = None
+    """The GPU memory that a job needs, so that several can share a GPU. By default each has one to itself."""
     threads: int = Field(default=8, ge=1)
     """Threads of a training or evaluation job, up to `--cores`."""
     cache_gb: float = Field(default=20, ge=0)
@@ -141,6 +176,14 @@ class Experiment(Network, BaseSettings):
             raise ValueError(
                 "base_model: a base model belongs to one fold, so name it, as in folds=[0], or put {fold} in the path"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _gpus_fit(self) -> Self:
+        if (part := self.base_batch // self.batch_parts) % self.gpus:
+            raise ValueError(f"gpus: they share {part} images at a time, so choose a number that divides {part}")
+        if self.gpus > 1 and self.base_encoder_share and not self.augment and self.decoder != "pyramid":
+            raise ValueError("gpus: an encoder that trains on several needs images of one shape, so set augment=true")
         return self
 
     @property
@@ -196,7 +239,7 @@ class Config:
     def __init__(self, raw: Mapping[str, Any]) -> None:
         overrides = dict(raw)
         self.cache_dir = Path(str(overrides.pop("cache_dir", DEFAULT_STORE))).expanduser()
-        datasets, experiments = (_sections(overrides.pop(key, {}), key) for key in ("datasets", "experiments"))
+        datasets, experiments, predictions = (_sections(overrides.pop(key, {}), key) for key in SECTIONS)
         # An experiment may describe its dataset in place. It then starts from the recipe that suits any computer.
         for name, section in experiments.items():
             if "root" not in section and (stray := section.keys() & DatasetSettings.model_fields.keys()):
@@ -209,7 +252,7 @@ class Config:
         for name, section in datasets.items():
             if (root := overrides.pop(f"{name}_root", None)) is not None:
                 section["root"] = str(root)
-        allowed = ["cache_dir", "datasets", "experiments", *(f"{name}_root" for name in datasets)]
+        allowed = ["cache_dir", *SECTIONS, *(f"{name}_root" for name in datasets)]
         if unknown := [key for key in overrides if key not in setting_names()]:
             raise WfilError(unknown_setting(str(unknown[0]), [*allowed, *setting_names()]))
 
@@ -218,10 +261,17 @@ class Config:
         }
         self._sections = {name: _inherited(name, experiments) for name in experiments}
         self._overrides = overrides
-        for name in experiments:
+        for name in (*experiments, *predictions):
             if not re.fullmatch(EXPERIMENT_NAME, name):
-                raise WfilError(f"experiments: '{name}' names a folder, so use only letters, digits, '.', '_' and '-'.")
+                raise WfilError(f"'{name}' names a folder, so use only letters, digits, '.', '_' and '-'.")
+            if name in experiments and name in predictions:
+                raise WfilError(f"predictions.{name}: an experiment has that name too. Rename one.")
+        for name in experiments:
             self._checked_experiment(name, self._sections[name])
+        shared = {key: value for key, value in overrides.items() if key in PredictionSettings.model_fields}
+        self.predictions = {
+            name: checked(PredictionSettings, own | shared, f"predictions.{name}") for name, own in predictions.items()
+        }
 
     def experiment(self, name: str) -> Experiment:
         """Overrides are checked only here, since one that suits this experiment need not suit the others."""

@@ -37,6 +37,10 @@ class Targets:
         if stem in ("model", "base"):
             steps = steps_of_model(self._featured.steps, self._featured.method) if stem == "model" else []
             return self._spec("model", {}, {"base": [self._featured.base], "updates": steps})
+        if stem == "predictions":
+            raise WfilError(
+                f"{self.folder.name} is an experiment. Name a prediction under `predictions` in config.yaml."
+            )
         if stem == "sweep":
             return self._sweep()
         if stem == "report":

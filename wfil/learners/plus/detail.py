@@ -21,6 +21,7 @@ from wfil.model.tiles import spans
 CELL = 16  # The detail network's pixels to a patch.
 TILE = 32  # The most patches to a side that the encoder sees at once.
 MIN_PATCHES = 3
+CONTEXT = 5  # In patches. Training crops are too small to show the network as much.
 
 
 def _block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
@@ -30,6 +31,12 @@ def _block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Mo
 
 def _enlarged(maps: Tensor, factor: float = 2) -> Tensor:
     return F.interpolate(maps, scale_factor=factor, mode="bilinear")
+
+
+def with_context(features: Tensor) -> Tensor:
+    """After each patch's features come the last layer's, averaged around it."""
+    around = F.avg_pool2d(features.chunk(2, dim=-3)[1].float(), CONTEXT, 1, CONTEXT // 2, count_include_pad=False)
+    return torch.cat([features, around.to(features.dtype)], dim=-3)
 
 
 class DetailNetwork(nn.Module):
@@ -58,6 +65,7 @@ class DetailNetwork(nn.Module):
         return len(self.zoom) / 2
 
     def standardised(self, features: Tensor) -> Tensor:
+        features = with_context(features) if features.shape[-3] < len(self.centre) else features
         return ((features - self.centre) / self.spread).to(features.dtype)
 
     def forward(self, pixels: Tensor, standardised: Tensor) -> Tensor:

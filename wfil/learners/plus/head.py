@@ -16,7 +16,7 @@ from wfil.learners.plus.detail import CELL, DetailNetwork, Opinion, as_features,
 from wfil.learners.plus.refine import refine
 from wfil.learners.plus.regions import Memory
 from wfil.model.cells import unit
-from wfil.model.compute import in_fp32
+from wfil.model.compute import in_fp32, seeded
 from wfil.model.encoders import Encoder
 from wfil.model.head import Head, Inputs
 from wfil.model.resample import Frame, Size
@@ -71,7 +71,7 @@ class PlusHead(Head):
         return [network for network in self.details if isinstance(network, DetailNetwork)]
 
     def make_room(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-        with torch.device("meta"):
+        with seeded(0):
             self.details.extend(DetailNetwork() for name in tensors if re.fullmatch(r"details\.\d+\.zoom", name))
         if "first_lesson" in tensors:  # In model format 1, each lesson vouched for all classes so far.
             first_lesson, last = tensors.pop("first_lesson"), max(tensors["supports.lesson"].tolist(), default=0)

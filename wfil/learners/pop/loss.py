@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from wfil.data.source import IGNORE
 from wfil.learners.pop.head import PrototypeHead
 from wfil.model.labels import label_map
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
-from wfil.training.batches import Sample, scored
+from wfil.training import team
+from wfil.training.batches import Sample, labelled_pixels, scored
 from wfil.training.cross_entropy import summed_cross_entropy
 
 ORTHOGONALITY_WEIGHT = 10
@@ -23,13 +23,12 @@ class PopLoss(nn.Module):
     def forward(self, batch: list[Sample]) -> Tensor:
         head = self.model.head
         assert isinstance(head, PrototypeHead)
-        sums, counts = [], []
+        sums = []
         for logits, labels, frame in scored(self.model, batch):
             if len(head.novel_prototypes):
                 labels = torch.where(labels == UNKNOWN, _own_guess(head, logits, labels, frame), labels)
             sums.append(summed_cross_entropy(logits, labels, frame))
-            counts.append((labels != IGNORE).sum())
-        cross_entropy = torch.stack(sums).sum() / torch.stack(counts).sum().clamp(min=1)
+        cross_entropy = team.summed(torch.stack(sums).sum()) / labelled_pixels(batch).clamp(min=1)
         return cross_entropy + ORTHOGONALITY_WEIGHT * head.overlap()
 
 

@@ -3,18 +3,17 @@ import json
 from wfil.evaluation.score import score
 from wfil.files import write_bytes
 from wfil.learners.interface import load_model
-from wfil.model.compute import Compute
 from wfil.model.predict import Predictor
 from wfil.workflow.job import Job
 from wfil.workflow.jobs.given import task_of
-from wfil.workflow.jobs.running import cache_of
+from wfil.workflow.jobs.running import cache_of, compute_of
 
 EXTREMES = 4
 
 
 def run(job: Job) -> None:
     model, task = load_model(job.input("base"), job.inputs("updates")), task_of(job)
-    predictor = Predictor(model, Compute.choose(job.settings["precision"]), cache_of(job, model))
+    predictor = Predictor(model, compute_of(job), cache_of(job, model))
     scores = score(predictor, task.for_scoring(model.classes))
     content = {
         "classes": model.classes,

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from math import inf
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from wfil.model.cache import NO_CACHE, Cache, FolderCache
 from wfil.model.compute import Compute
 from wfil.model.segmenter import Segmenter
 from wfil.settings import Network, settings_from
+from wfil.training import team
 from wfil.training.checkpoint import Checkpoint
 from wfil.training.run import Run
 from wfil.workflow.job import Job
@@ -30,6 +32,10 @@ def start_of(job: Job) -> Segmenter:
     return model
 
 
+def compute_of(job: Job) -> Compute:
+    return Compute.choose(job.settings["precision"], job.options["device"])
+
+
 def cache_of(job: Job, model: Segmenter) -> Cache:
     depth = model.encoder.first_of_last(job.options.get("changed_blocks", 0))
     return FolderCache(depth, job.input("features")) if job.inputs("features") else NO_CACHE
@@ -37,16 +43,20 @@ def cache_of(job: Job, model: Segmenter) -> Cache:
 
 @contextmanager
 def training(job: Job, model: Segmenter) -> Iterator[Run]:
-    checkpoint = Checkpoint(job.folder / "checkpoint.safetensors", job.options["checkpoint_seconds"])
+    """In a team, all processes resume from the checkpoint, and only the first writes anything."""
+    leads = team.rank() == 0
+    checkpoint = Checkpoint(job.folder / "checkpoint.safetensors", job.options["checkpoint_seconds"] if leads else inf)
     # A checkpoint belongs to the model that it started from, which --forcerun may have replaced since.
     started_from = max((file.stat().st_mtime for file in job.inputs("base") + job.inputs("updates")), default=0)
     if checkpoint.path.exists() and checkpoint.path.stat().st_mtime < started_from:
         checkpoint.path.unlink()
-    signal.signal(signal.SIGTERM, lambda *_: checkpoint.stop())
+    if leads:
+        signal.signal(signal.SIGTERM, lambda *_: checkpoint.stop())
     torch.manual_seed(seed := int(job.wildcards.get("seed", 0)))
-    yield (run := Run(Compute.choose(job.settings["precision"]), seed, cache_of(job, model), checkpoint))
-    write_json(job.output("losses"), [_curve(losses) for losses in run.losses])
-    checkpoint.path.unlink(missing_ok=True)
+    yield (run := Run(compute_of(job), seed, cache_of(job, model), checkpoint))
+    if leads:
+        write_json(job.output("losses"), [_curve(losses) for losses in run.losses])
+        checkpoint.path.unlink(missing_ok=True)
 
 
 def _curve(losses: list[float]) -> dict[str, list[float]]:

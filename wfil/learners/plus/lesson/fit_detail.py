@@ -6,11 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from wfil.learners.plus.detail import DetailNetwork
+from wfil.learners.plus.detail import DetailNetwork, with_context
 from wfil.learners.plus.lesson.crops import Batch, Crops
 from wfil.learners.plus.lesson.views import View
 from wfil.model.compute import seeded
 from wfil.training.loop import fit
+from wfil.training.muon import Muon
 from wfil.training.run import Run
 
 RATE, PROJECTION_RATE, DECAY = 1e-2, 3e-3, 0.05
@@ -40,16 +41,18 @@ def _cross_entropy_and_dice(logits: Tensor, target: Tensor) -> Tensor:
 def fit_detail(
     views: Sequence[View], backgrounds: Sequence[Tensor], classes: int, iterations: int, run: Run
 ) -> DetailNetwork:
+    sample = torch.cat([with_context(view.features).flatten(1)[:, ::7] for view in views], dim=1).float()[
+        ..., None, None
+    ]
     with seeded(run.seed):
-        network = DetailNetwork(len(views[0].features), classes)
-    sample = torch.cat([view.features.flatten(1)[:, ::7] for view in views], dim=1).float()[..., None, None]
+        network = DetailNetwork(len(sample), classes)
     deviation = sample.std(dim=1, correction=0) + 1e-6
     network.centre, network.spread = sample.mean(dim=1), deviation + 0.2 * deviation.mean()
     network.to(run.compute.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     others = [weight for name, weight in network.named_parameters() if not name.startswith("project")]
     groups = [{"params": others, "lr": RATE}, {"params": list(network.project.parameters()), "lr": PROJECTION_RATE}]
-    optimiser = torch.optim.AdamW(groups, weight_decay=DECAY, fused=True)
+    optimiser = Muon(groups, weight_decay=DECAY)
     crops = Crops(views, backgrounds, network, classes, run.seed)
     fit(_Loss(network), optimiser, crops, iterations, replace(run, checkpoint=None), schedule=_rise_and_fall)
     return network.cpu().eval().requires_grad_(False)

@@ -1,6 +1,7 @@
 """One incremental step of the paper: grow, factorise, train, merge. Every row of the ablation is this function."""
 
 import copy
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ from wfil.model.freeze import frozen_copy
 from wfil.model.segmenter import Segmenter
 from wfil.model.tensors import assign
 from wfil.model.update import Learnt
-from wfil.training.batches import Sampler
+from wfil.training.batches import Sampler, in_parts
 from wfil.training.loop import fit, sgd
 from wfil.training.run import Run
 
@@ -55,7 +56,8 @@ def learn(
     sampler, base_classes = Sampler(working, settings, run.cache), len(head.base_prototypes)
     batch_at = paired_batches(sampler, examples, base_classes, settings, seed)
     iterations = -(-settings.step_epochs * len(examples.labelled) // settings.step_batch)
-    fit(PopLoss(working), sgd(groups, settings.step_rate), batch_at, iterations, run)
+    split = partial(in_parts, settings.batch_parts)
+    fit(PopLoss(working), sgd(groups, settings.step_rate), batch_at, iterations, run, split=split)
     learnt = copy.deepcopy(model.head)
     assign(learnt, {name: weight.detach().cpu() for name, weight in trained.items()})
 
