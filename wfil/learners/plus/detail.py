@@ -34,9 +34,9 @@ def _enlarged(maps: Tensor, factor: float = 2) -> Tensor:
 
 
 def with_context(features: Tensor) -> Tensor:
-    """After each patch's features come the last layer's, averaged around it."""
-    around = F.avg_pool2d(features.chunk(2, dim=-3)[1].float(), CONTEXT, 1, CONTEXT // 2, count_include_pad=False)
-    return torch.cat([features, around.to(features.dtype)], dim=-3)
+    """[B, D, h, w] -> [B, 1.5 D, h, w]: each patch's features, and then the last layer's, averaged around it."""
+    last = features.chunk(2, dim=1)[1].contiguous(memory_format=torch.channels_last)
+    return torch.cat([features, F.avg_pool2d(last, CONTEXT, 1, CONTEXT // 2, count_include_pad=False)], dim=1)
 
 
 class DetailNetwork(nn.Module):
@@ -65,7 +65,6 @@ class DetailNetwork(nn.Module):
         return len(self.zoom) / 2
 
     def standardised(self, features: Tensor) -> Tensor:
-        features = with_context(features) if features.shape[-3] < len(self.centre) else features
         return ((features - self.centre) / self.spread).to(features.dtype)
 
     def forward(self, pixels: Tensor, standardised: Tensor) -> Tensor:
@@ -79,6 +78,7 @@ class DetailNetwork(nn.Module):
 
     def probabilities(self, pixels: Tensor, features: Tensor, size: Size) -> Tensor:
         """[K − 1, *size]. Enlarging the logits rather than the probabilities keeps thin lines sharp."""
+        features = with_context(features)[:, : len(self.centre)]  # A network may have been saved without context.
         logits = self(pixels, self.standardised(features)).contiguous()
         return F.interpolate(logits, size, mode="bilinear")[0].softmax(dim=0)[1:]
 

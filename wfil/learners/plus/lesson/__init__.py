@@ -21,7 +21,7 @@ from wfil.progress import track
 from wfil.settings import Settings
 from wfil.training.run import Run
 
-HELD_OUT_EFFORT = 0.2  # Of each detail network that is trained only to be scored.
+HELD_OUT_EFFORT = 0.15  # Of each detail network that is trained only to be scored.
 
 
 def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, without: str | None = None) -> Learnt:

@@ -19,7 +19,7 @@ from wfil.learners.plus.lesson.zoom import choose_zoom, is_sparse
 from wfil.model.predict import Predictor
 from wfil.training.run import Run
 
-ITERATIONS = 1000
+ITERATIONS = 900
 PATCHES_PER_ITERATION = 10  # Small views need fewer iterations.
 MIN_ITERATIONS = 100
 

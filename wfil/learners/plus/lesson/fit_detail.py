@@ -6,7 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from wfil.learners.plus.detail import DetailNetwork, with_context
+from wfil.learners.plus.detail import DetailNetwork
 from wfil.learners.plus.lesson.crops import Batch, Crops
 from wfil.learners.plus.lesson.views import View
 from wfil.model.compute import seeded
@@ -41,9 +41,7 @@ def _cross_entropy_and_dice(logits: Tensor, target: Tensor) -> Tensor:
 def fit_detail(
     views: Sequence[View], backgrounds: Sequence[Tensor], classes: int, iterations: int, run: Run
 ) -> DetailNetwork:
-    sample = torch.cat([with_context(view.features).flatten(1)[:, ::7] for view in views], dim=1).float()[
-        ..., None, None
-    ]
+    sample = torch.cat([view.features.flatten(1)[:, ::7] for view in views], dim=1).float()[..., None, None]
     with seeded(run.seed):
         network = DetailNetwork(len(sample), classes)
     deviation = sample.std(dim=1, correction=0) + 1e-6

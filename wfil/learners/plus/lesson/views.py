@@ -11,7 +11,7 @@ from torch import Tensor
 
 from wfil.data.examples import Example
 from wfil.data.source import IGNORE
-from wfil.learners.plus.detail import CELL, MIN_PATCHES, TILE, encode
+from wfil.learners.plus.detail import CELL, MIN_PATCHES, TILE, encode, with_context
 from wfil.model.parallel import side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import track
@@ -51,7 +51,7 @@ def draw_views(
         flips = random_flips(random)
         pixels = ((_tinted(colours, random).to(encoder.mean) - encoder.mean) / encoder.std).flip(flips)
         with predictor.compute.autocast():
-            features = encode(encoder, pixels[None])[0].to(predictor.compute.dtype)
+            features = with_context(encode(encoder, pixels[None]))[0].to(predictor.compute.dtype)
         return View(examples[place.number], pixels, features, labels.flip(flips).to(pixels.device))
 
     def jobs() -> Iterator[tuple[int, _Place, Image.Image]]:
