@@ -12,6 +12,8 @@ from wfil.api import DEFAULT_ENCODER
 from wfil.data.demo import write_demo
 from wfil.data.task import Task
 
+# Tests run side by side, so the threads of a command must not spin while they wait for each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

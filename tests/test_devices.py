@@ -4,6 +4,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ from wfil.startup import peak_gib
 from wfil.training.gpus import free_gpus
 from wfil.training.loop import fit
 from wfil.training.run import Run
+from wfil.workflow import hardware
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
 CUDA_12 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]
@@ -116,6 +118,22 @@ def test_jobs_fill_the_seats_on_the_gpus_and_no_more(seats, wanted, most, monkey
         list(pool.map(job, range(5)))
     assert max(map(len, seen)) == most
     assert all(numbers.count(gpu) <= seats[gpu] for numbers in seen for gpu in numbers)
+
+
+def test_small_jobs_share_a_gpu_and_a_team_takes_whole_ones(nvidia, monkeypatch, tmp_path):
+    nvidia(count=2)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=8e9))
+
+    def devices_for(**options):
+        return hardware._devices(SimpleNamespace(options={"device": "auto", "gpu_gb": 3} | options))
+
+    with devices_for() as first, devices_for() as second, devices_for() as third, devices_for(device="cpu") as fourth:
+        assert first + second + third + fourth == ["cuda:0", "cuda:1", "cuda:0", "cpu"]
+    with devices_for(gpus=2) as both:
+        assert both == ["cuda:0", "cuda:1"]
+    with pytest.raises(WfilError, match="gpus is 4, but this job sees 2"), devices_for(gpus=4):
+        pass
 
 
 def test_the_pretend_gpu_notices_a_misplaced_tensor():

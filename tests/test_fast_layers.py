@@ -1,5 +1,6 @@
 """The 8-bit and oneDNN layers against the plain network."""
 
+import pickle
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from PIL import Image
 from torch import nn
 from torch.nn import functional as F
 
+import wfil
 from tests.small import VIT, random_inputs, same_weights, small_model
 from wfil.api import DEFAULT_ENCODER
 from wfil.learners.interface import blank_model
@@ -41,6 +43,15 @@ def test_the_default_encoder_gives_nearly_the_same_features_in_bytes(default_enc
                 found = working.features(inputs).float()
             assert F.cosine_similarity(found, model.features(inputs)).mean() > 0.98
     assert same_weights(model.state_dict(), before)
+
+
+@needs_bytes
+def test_a_model_that_has_predicted_in_bytes_can_go_to_another_process():
+    model, image = (
+        wfil.Model(small_model(Network(encoder="resnet18", image_size=33), "abc")),
+        np.eye(30, dtype=np.uint8),
+    )
+    assert np.array_equal(model.probabilities(image), pickle.loads(pickle.dumps(model)).probabilities(image))
 
 
 @needs_bytes

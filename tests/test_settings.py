@@ -7,7 +7,7 @@ import yaml
 
 from tests.project import CHECKOUT
 from wfil.errors import WfilError
-from wfil.workflow.settings import Config, DatasetSettings, setting_names
+from wfil.workflow.settings import Config, DatasetSettings, PredictionSettings, setting_names
 
 BUILT_IN = yaml.safe_load((CHECKOUT / "config.yaml").read_text())
 
@@ -38,6 +38,9 @@ def test_overrides_arrive_as_text_and_are_cast():
         ({"folds": [4]}, "folds: there are 4"),
         ({"seeds": [1, 1]}, "seeds.*none twice"),
         ({"base_batch": 1}, "base_batch is 1"),
+        ({"gpus": 3}, "a number that divides 8"),
+        ({"batch_parts": 8}, "equal parts of two or more"),
+        ({"predictions": {"pascal": {"model": "a", "images": "b"}}}, "an experiment has that name"),
         ({"dataset": "vok"}, "Choose from: demo, voc, coco"),
         ({"base_model": "model.safetensors"}, "base_model.*one fold"),
         ({"experiments": {"pascal": {"dataset": "voc", "epochs": 3}}}, "experiments.pascal.*'epochs'"),
@@ -56,7 +59,8 @@ def test_a_bad_setting_is_named_with_what_is_allowed(overrides, message):
 
 def test_every_setting_is_in_the_manual():
     manual = (CHECKOUT / "docs/settings.md").read_text()
-    assert [name for name in (*setting_names(), *DatasetSettings.model_fields) if f"`{name}`" not in manual] == []
+    names = (*setting_names(), *DatasetSettings.model_fields, *PredictionSettings.model_fields)
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The workflow through the SLURM profile, on the cluster that `.ci/slurm start` makes. No other cluster is used."""
 
 import importlib.util
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.project import TABLE
+from tests.project import MODEL, TABLE
 
 pytestmark = pytest.mark.skipif(
     not (Path("/var/tmp/wfil-slurm").exists() and importlib.util.find_spec("snakemake_executor_plugin_slurm")),
@@ -102,3 +103,17 @@ def test_running_out_of_gpu_memory_is_shown_and_not_submitted_again(project):
     project.edit("wfil/learners/pop/lesson/merge_rules/scaled.py", "return", fault)
     assert "CUDA out of memory" in project.error(*ON_SLURM, "--config", "methods=[WFIL]")[-1000:]
     assert len(jobs(project)) == 1 and not (project.folder / TABLE).exists()
+
+
+def test_one_job_trains_with_two_processes_and_others_predict_shards(project):
+    use_test_cluster(project)
+    shutil.copy(project.folder / MODEL, project.folder / "model")
+    project.configure(predictions={"survey": {"model": "model", "images": "data/val/images", "shard_size": 6}})
+    targets = ["results/tiny/base.safetensors", "results/survey/predictions/areas.csv"]
+    project.run(*ON_SLURM[:2], *targets, "--config", "gpus=2", "base_epochs=1")
+
+    base, *shards = sorted(jobs(project), key=lambda job: job.rule)
+    assert base.rule.startswith("rule_base") and base.gpus.endswith("gpu:null:2")
+    assert any('"device": "cpu, cpu"' in record.read_text() for record in project.stored("base-*/*/record.json"))
+    assert len(shards) > 1 and all(job.rule.startswith("rule_predict") and job.gpus.endswith(":1") for job in shards)
+    assert len(list(project.folder.glob("results/survey/predictions/masks/*"))) == 12

@@ -108,6 +108,10 @@ class Model:
     def _repr_html_(self) -> str:
         return model_html(self._segmenter, self.held_out)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Weights that are packed for one processor cannot be pickled. They are made again."""
+        return {name: value for name, value in vars(self).items() if name != "_predictor"}
+
     @cached_property
     def _predictor(self) -> Predictor:
         return Predictor(self._segmenter, self._compute)

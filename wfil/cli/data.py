@@ -27,9 +27,10 @@ def check(data: Path, output: Path, as_json: bool, classes: list[str], skip_bad:
         from wfil.data.depth import Depth
         from wfil.data.findings import findings
         from wfil.data.folder import opened
+        from wfil.data.images import encoded
         from wfil.data.index import faults_error
         from wfil.data.listing import mark_as_output
-        from wfil.evaluation.pictures import encoded, overlay_sheet
+        from wfil.evaluation.pictures import overlay_sheet
 
     with ExitStack() as stack:
         try:

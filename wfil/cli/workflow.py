@@ -38,8 +38,8 @@ def init(data: Path, novel: list[str], classes: list[str], skip_bad: bool) -> No
 def run(arguments: tuple[str, ...]) -> None:
     """Run the workflow in this folder. ARGUMENTS go to Snakemake.
 
-    Without a target, it makes table1.csv for the experiments of this folder's config.yaml, or else for the demo. It
-    uses all cores unless told otherwise.
+    Without a target, it makes table1.csv for the experiments of this folder's config.yaml, and its predictions, or else
+    runs the demo. It uses all cores unless told otherwise.
     """
     from wfil.cli.project import run_snakemake
 

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from wfil.data.source import BACKGROUND, IGNORE
+from wfil.files import csv_bytes
 
 Colour = tuple[int, int, int]
 Colours = Mapping[int, Colour]
@@ -56,3 +57,9 @@ def colours_for(
 
 def _distances(colours: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.linalg.norm(colours[:, None] - others, axis=2)
+
+
+def legend_csv(names: Mapping[int, str], colours: Colours) -> bytes:
+    """The content of a classes.csv."""
+    rows = [{"value": value, "class": name, "colour": as_hex(colours[value])} for value, name in names.items()]
+    return csv_bytes(("value", "class", "colour"), rows)

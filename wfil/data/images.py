@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -171,3 +172,8 @@ def _samples(page: Page, depth: Depth) -> Sequence[Pixels]:
     with page.opened(depth) as image:
         assert isinstance(image, LargeImage)
         return list(image.samples())
+
+
+def encoded(picture: Image.Image, kind: str) -> bytes:
+    picture.save(stream := BytesIO(), kind, quality=90, compress_level=1)
+    return stream.getvalue()

@@ -8,7 +8,8 @@ import numpy as np
 from PIL import Image
 
 from wfil.data.colours import as_hex, colours_for
-from wfil.evaluation.pictures import encoded, overlay, shrunk
+from wfil.data.images import encoded
+from wfil.evaluation.pictures import overlay, shrunk
 from wfil.model.segmenter import Segmenter
 
 SIDE = 720

@@ -11,16 +11,15 @@ import tifffile
 from PIL import Image
 
 from wfil.data.calibration import Calibration
-from wfil.data.colours import Colours, as_hex
+from wfil.data.colours import Colours, legend_csv
 from wfil.data.depth import Depth
-from wfil.data.images import Page
+from wfil.data.images import Page, encoded
 from wfil.data.large import LargeImage
 from wfil.data.objects import Object
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.data.writers.common import Annotated
 from wfil.data.writers.copies import copy_of, suffix_of_copy
-from wfil.evaluation.pictures import encoded, indexed_mask, overlay, palette
-from wfil.files import csv_bytes
+from wfil.evaluation.pictures import indexed_mask, overlay, palette
 
 MASK_TILE = (512, 512)  # For pages that are read by windows.
 
@@ -71,8 +70,7 @@ class Masks:
         return files
 
     def for_folder(self) -> Files:
-        legend = [{"value": n, "class": name, "colour": as_hex(self._colours[n])} for n, name in self._classes.items()]
-        return {"classes.csv": csv_bytes(("value", "class", "colour"), legend)}
+        return {"classes.csv": legend_csv(self._classes, self._colours)}
 
     def _encoded(self, pages: list[np.ndarray], name: str, source: Source) -> bytes:
         if name.endswith(".png"):

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -126,12 +125,6 @@ def sheet(pictures: Sequence[Image.Image], columns: int = 4, gap: int = 8) -> Im
     for number, picture in enumerate(pictures):
         canvas.paste(picture, (gap + number % columns * width, gap + number // columns * height))
     return canvas
-
-
-def encoded(picture: Image.Image, kind: str) -> bytes:
-    stream = BytesIO()
-    picture.save(stream, kind, quality=90, compress_level=1)
-    return stream.getvalue()
 
 
 def overlay_sheet(dataset: Dataset) -> Image.Image:

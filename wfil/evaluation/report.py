@@ -12,9 +12,10 @@ from PIL import Image
 
 from wfil.data.colours import colours_for
 from wfil.data.examples import Example
+from wfil.data.images import encoded
 from wfil.data.task import Task
 from wfil.evaluation.comparison import classes_sheet, scores_sheet
-from wfil.evaluation.pictures import encoded, overlay
+from wfil.evaluation.pictures import overlay
 from wfil.evaluation.plots import layers_figure, losses_figure, png, steps_figure
 from wfil.evaluation.tables import Row, grouped, row_name
 from wfil.model.predict import Predictor

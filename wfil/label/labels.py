@@ -13,17 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from wfil.data.colours import as_hex, colours_for
+from wfil.data.colours import colours_for, legend_csv
 from wfil.data.depth import Depth
-from wfil.data.images import Page, Size
+from wfil.data.images import Page, Size, encoded
 from wfil.data.legend import read_legend
 from wfil.data.listing import mark_as_output
 from wfil.data.mask_files import COLOUR, read_mask
 from wfil.data.source import IGNORE, Classes, require_size, twins
 from wfil.data.writers.copies import copy_of, suffix_of_copy
 from wfil.errors import WfilError
-from wfil.evaluation.pictures import encoded, indexed_mask
-from wfil.files import write_bytes, write_csv
+from wfil.evaluation.pictures import indexed_mask
+from wfil.files import write_bytes
 from wfil.label.folder import KEY
 from wfil.locks import try_lock
 
@@ -79,15 +79,12 @@ class Labels:
         if len(checked) < len(names) or twins(checked):
             raise WfilError("That name is taken, or is too like another. Choose a different one.")
         with self.lock:
-            kept = {
-                new: self.colours[old] for old, new in zip(self.classes, checked, strict=False) if old in self.colours
-            }
-            chosen, rows = (
-                colours_for(checked, {**colours, **kept}, images),
-                [*enumerate(checked), (IGNORE, "unlabelled")],
+            renamed = zip(self.classes, checked, strict=False)
+            kept = {new: self.colours[old] for old, new in renamed if old in self.colours}
+            chosen = colours_for(checked, {**colours, **kept}, images)
+            write_bytes(
+                self.root / "classes.csv", legend_csv(dict(enumerate(checked)) | {IGNORE: "unlabelled"}, chosen)
             )
-            legend = [{"value": value, "class": name, "colour": as_hex(chosen[value])} for value, name in rows]
-            write_csv(self.root / "classes.csv", list(legend[0]), legend)
             self.version += checked[: len(self.classes)] != self.classes
             self.classes, self.colours = self._read_classes()
 
@@ -110,7 +107,8 @@ class Labels:
             if name in self._edits:
                 return
             after = change(before := self.mask(key, page.size))
-            rows, columns = (np.flatnonzero((before != after).any(axis=axis)) for axis in (1, 0))
+            changed = before != after
+            rows, columns = (np.flatnonzero(changed.any(axis=axis)) for axis in (1, 0))
             area = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1] if len(rows) else np.s_[:0, :0]
             if len(rows):
                 self._write(key, page, depth, after)

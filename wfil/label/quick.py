@@ -18,7 +18,7 @@ from wfil.data.source import BACKGROUND, IGNORE
 from wfil.learners.plus.detail import CELL, MIN_PATCHES, TILE, encode
 from wfil.learners.plus.linear import fit_classifier
 from wfil.learners.plus.regions import Regions
-from wfil.model.cells import Cells, pooled
+from wfil.model.cells import Cells, joined
 from wfil.model.predict import Predictor
 
 SAMPLES_PER_CLASS, MAX_SAMPLES = 200, 2000  # In one image, and in all.
@@ -52,7 +52,7 @@ class Look(NamedTuple):
             where = torch.tensor(2 * centres - 1).float().flip(1)[None, None]
             maps = (F.grid_sample(each[None].float(), where, "bilinear", "border", False)[0, :, 0] for each in self)
             parts.append(Cells(torch.cat(list(maps)).T, torch.full((SAMPLES_PER_CLASS,), label)))
-        return pooled(parts)
+        return joined(parts)
 
 
 def _colour_and_contrast(pixels: Tensor) -> Tensor:
@@ -80,7 +80,7 @@ class QuickFit:
             places = (cells.labels != IGNORE if self.knows_background else cells.labels >= 0).nonzero()[:, 0]
             kept = places[spread(len(places), max(MAX_SAMPLES // len(samples), len(places) // LEAST_SHARE))]
             parts.append(Cells(cells.features[kept], cells.labels[kept]))
-        features, labels = pooled(parts)
+        features, labels = joined(parts)
         self.labels, places = labels.masked_fill(labels == IGNORE, BACKGROUND).unique(return_inverse=True)
 
         self._centre, deviation = features.mean(dim=0), features.std(dim=0, correction=0) + 1e-3
@@ -99,7 +99,6 @@ class QuickFit:
         centres, spreads = (each[:, None].tensor_split([width]) for each in (self._centre, self._spread))
         patches, pixels = ((maps.flatten(1) - c) / s for maps, c, s in zip(look, centres, spreads, strict=True))
         coarse = (self._by_patch @ patches + self._bias).unflatten(1, grid)
-        logits = F.interpolate(coarse[None], size, mode="bilinear")[0] + (self._by_pixel @ _bent(pixels)).unflatten(
-            1, size
-        )
+        by_pixel = (self._by_pixel @ _bent(pixels)).unflatten(1, size)
+        logits = F.interpolate(coarse[None], size, mode="bilinear")[0] + by_pixel
         return logits.new_zeros(classes, *size).index_copy_(0, self.labels, logits.softmax(dim=0))

@@ -10,8 +10,9 @@ from flask import Blueprint, Flask, Response, abort, request
 from PIL import Image
 from pydantic import BaseModel, Field, ValidationError
 
+from wfil.data.images import encoded
 from wfil.errors import WfilError
-from wfil.evaluation.pictures import encoded, shrunk
+from wfil.evaluation.pictures import shrunk
 from wfil.label.session import IMAGE_SIDE, Session
 
 HOST = "127.0.0.1"

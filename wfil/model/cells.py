@@ -3,8 +3,8 @@
 Shapes: N cells, E feature width, C classes with background, h and w the grid, H and W the labels.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from wfil.data.source import IGNORE
 from wfil.model.resample import Frame
 
 COSINE_SCALE = 10
+
+Columns = TypeVar("Columns", bound=tuple)
 
 
 class Cells(NamedTuple):
@@ -27,8 +29,9 @@ class Cells(NamedTuple):
         return members @ self.features / counts.clamp(min=1)[:, None], counts > 0
 
 
-def pooled(parts: Iterable[Cells]) -> Cells:
-    return Cells(*map(torch.cat, zip(*parts, strict=True)))
+def joined(parts: Sequence[Columns]) -> Columns:
+    """Named tuples of tensors, such as `Cells`, end to end."""
+    return type(parts[0])(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def as_cells(grid: Tensor) -> Tensor:

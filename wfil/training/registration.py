@@ -9,7 +9,7 @@ from torch import Tensor
 from wfil.data.examples import Examples
 from wfil.data.source import IGNORE
 from wfil.errors import WfilError
-from wfil.model.cells import Cells, as_cells, cell_labels, pooled
+from wfil.model.cells import Cells, as_cells, cell_labels, joined
 from wfil.model.head import Head
 from wfil.model.predict import Predictor
 from wfil.model.resample import Frame
@@ -42,7 +42,7 @@ def support_cells(model: Segmenter, examples: Examples, run: Run, decode: Callab
             with run.compute.autocast():
                 grid = decode(predictor.model.head, features[None])[0].cpu()
             tiles.append(_labelled_cells(grid, labels[tile.area], tile.inputs.frame))
-        supports.append(pooled(tiles))
+        supports.append(joined(tiles))
     return supports
 
 
@@ -53,4 +53,4 @@ def _labelled_cells(grid: Tensor, labels: Tensor, frame: Frame) -> Cells:
     for label in sorted(set(labels.unique().tolist()) - {*nearest.tolist(), IGNORE}):
         cover = frame.rows(grid, size).T @ (labels == label).float() @ frame.columns(grid, size)
         parts.append(Cells(features[cover.argmax()][None], torch.tensor([label])))
-    return pooled(parts)
+    return joined(parts)

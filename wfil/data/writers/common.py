@@ -1,11 +1,9 @@
 """What the writers share."""
 
-from io import BytesIO
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from wfil.data.images import Size
 from wfil.data.objects import Object
@@ -38,8 +36,3 @@ def outline(found: Object) -> np.ndarray:
     turns = (np.roll(path, -1, axis=0) - path != path - np.roll(path, 1, axis=0)).any(axis=1)
     corners = path[turns] if turns.any() else path
     return np.resize(corners, (max(len(corners), 3), 2))[:, ::-1] + [found.box.left - 1, found.box.top - 1]
-
-
-def png_bytes(image: Image.Image) -> bytes:
-    image.save(stream := BytesIO(), "PNG", compress_level=1)
-    return stream.getvalue()

@@ -6,8 +6,7 @@ import tifffile
 
 from wfil.data.decoding import image_bytes, opened_image, orientation_of
 from wfil.data.depth import Depth, as_bands
-from wfil.data.images import Page
-from wfil.data.writers.common import png_bytes
+from wfil.data.images import Page, encoded
 
 EVERY_TOOL_SHOWS = (".jpg", ".jpeg", ".png")
 
@@ -23,7 +22,7 @@ def copy_of(page: Page, depth: Depth, for_tools: bool) -> bytes:
     if _stays_as_it_is(page, depth, for_tools):
         return image_bytes(page.path)
     if suffix_of_copy(page, depth, for_tools) == ".png":
-        return png_bytes(page.image(depth))
+        return encoded(page.image(depth), "PNG")
     values, visible = as_bands(page.pixels(depth))
     values = values if depth.bands else values[..., :visible]
     layout = {"planarconfig": "contig"} if values.shape[2] > 1 else {}

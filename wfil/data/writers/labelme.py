@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from wfil.data.images import encoded
 from wfil.data.objects import Object
-from wfil.data.writers.common import Annotated, outline, png_bytes
+from wfil.data.writers.common import Annotated, outline
 
 IMAGES, DOCUMENT = "images", None
 
@@ -36,6 +37,6 @@ def for_image(image: Annotated, classes: Mapping[int, str]) -> bytes:
 def _shape(found: Object) -> dict[str, Any]:
     if not found.has_holes:
         return {"shape_type": "polygon", "points": outline(found).tolist()}
-    box, patch = found.box, png_bytes(Image.fromarray(found.inside.astype(np.uint8)))
+    box, patch = found.box, encoded(Image.fromarray(found.inside.astype(np.uint8)), "PNG")
     corners = [[box.left, box.top], [box.right - 1, box.bottom - 1]]
     return {"shape_type": "mask", "points": corners, "mask": base64.b64encode(patch).decode()}

@@ -13,7 +13,7 @@ from torch import Tensor
 from wfil.data.examples import Examples
 from wfil.learners.bcm.head import BcmHead
 from wfil.learners.diam.head import LinearHead
-from wfil.model.cells import Cells, pooled
+from wfil.model.cells import Cells, joined
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Learnt
 from wfil.progress import track
@@ -31,7 +31,7 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings) ->
     head = BcmHead(model.encoder.width, model.network).eval()
     head.below = base_head(model, examples, LinearHead)
     supports = support_cells(model, examples, run, LinearHead.decode)
-    everything, novel = pooled(supports), range(len(model.classes), len(examples.classes))
+    everything, novel = joined(supports), range(len(model.classes), len(examples.classes))
 
     predicted = head.below.base_logits(everything.features).argmax(dim=1)
     head.mapping = [int(predicted[everything.labels == label].bincount().argmax()) for label in novel]
@@ -56,7 +56,7 @@ def _one_shot(supports: list[Cells], shot: int, shots: int, novel: range) -> Cel
         if not any(label in cells.labels for cells in chosen):
             showing = [cells for cells in supports if label in cells.labels]
             chosen.append(showing[shot % len(showing)])
-    return pooled(chosen)
+    return joined(chosen)
 
 
 def _regression(cells: Cells, labels: list[int], seed: int) -> Tensor:

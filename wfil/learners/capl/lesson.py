@@ -6,7 +6,7 @@ import torch
 
 from wfil.data.examples import Examples
 from wfil.learners.capl.head import CaplHead
-from wfil.model.cells import pooled, unit
+from wfil.model.cells import joined, unit
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Learnt
 from wfil.settings import Settings
@@ -19,7 +19,7 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings) ->
     head, base = copy.deepcopy(base_head(model, examples, CaplHead)), len(model.classes)
     supports, novel, contexts = support_cells(model, examples, run, CaplHead.decode), [], []
     for label in range(base, len(examples.classes)):
-        means, present = pooled(cells for cells in supports if label in cells.labels).means(label + 1)
+        means, present = joined(cells for cells in supports if label in cells.labels).means(label + 1)
         novel.append(means[label])
         contexts.append(means[:base].where(present[:base, None], head.prototypes))
     context = unit(torch.stack(contexts).mean(dim=0))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from wfil.learners.capl.auxiliary import Auxiliary
 from wfil.learners.capl.head import CaplHead
-from wfil.model.cells import Cells, cosine_logits, pooled, unit
+from wfil.model.cells import Cells, cosine_logits, joined, unit
 from wfil.model.compute import in_fp32
 from wfil.model.segmenter import Segmenter
 from wfil.training.batches import Sample
@@ -34,7 +34,7 @@ class CaplLoss(nn.Module):
         with in_fp32(self.head.prototypes):
             directions = [unit(image.features) for image in batch.images]
             images = [Cells(own, image.labels) for own, image in zip(directions, batch.images, strict=True)]
-            shared = self._fake_registration(pooled(images[len(images) // 2 :]))
+            shared = self._fake_registration(joined(images[len(images) // 2 :]))
             pairs = zip(batch.images, directions, strict=True)
             enriched = torch.stack([shared + self.head.enriched(image.features, own) for image, own in pairs])
 

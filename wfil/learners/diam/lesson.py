@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from wfil.data.examples import Examples
 from wfil.learners.diam.head import LinearHead, with_one
 from wfil.learners.diam.settings import DiamSettings
-from wfil.model.cells import pooled, unit
+from wfil.model.cells import joined, unit
 from wfil.model.segmenter import Segmenter
 from wfil.model.update import Learnt
 from wfil.training.registration import base_head, support_cells
@@ -19,7 +19,7 @@ ONE_SHOT_BACKGROUND, BACKGROUND_WEIGHT = 0.01, 0.15  # Of a cell without a novel
 
 def learn(model: Segmenter, examples: Examples, run: Run, settings: DiamSettings) -> Learnt:
     head, base = copy.deepcopy(base_head(model, examples, LinearHead)), len(model.classes)
-    supports = pooled(support_cells(model, examples, run, LinearHead.decode))
+    supports = joined(support_cells(model, examples, run, LinearHead.decode))
     means, _ = supports.means(len(examples.classes))
     head.novel_classifier = F.pad(unit(means[base:]), (0, 1))
 

@@ -4,7 +4,7 @@ from wfil.data.examples import Examples, showing, thinned
 from wfil.learners.plus.head import PlusHead
 from wfil.learners.plus.linear import fit_classifier
 from wfil.learners.plus.reader import MAX_IMAGES, Reader, bank_size
-from wfil.learners.plus.regions import joined
+from wfil.model.cells import joined
 from wfil.model.head import Head
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track

@@ -11,7 +11,8 @@ from torch.nn import functional as F
 from wfil.data.examples import Example, label_areas, thinned
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.learners.plus.head import PlusHead
-from wfil.learners.plus.regions import Regions, joined
+from wfil.learners.plus.regions import Regions
+from wfil.model.cells import joined
 from wfil.model.predict import Predictor
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
@@ -51,10 +52,8 @@ class Reader:
 
     def unlabelled_regions(self, examples: Sequence[Example]) -> list[Regions]:
         """Labelled as base images would be: with the base classes that the model sees, and background."""
-        as_background, base_classes = (
-            np.full(256, BACKGROUND, np.uint8),
-            set(self.head.base_labels.tolist()) - {BACKGROUND},
-        )
+        as_background = np.full(256, BACKGROUND, np.uint8)
+        base_classes = set(self.head.base_labels.tolist()) - {BACKGROUND}
         chosen = track(thinned(examples, MAX_IMAGES), "Reading unlabelled images")
         return [self.regions(example.relabelled(as_background), base_classes) for example in chosen]
 

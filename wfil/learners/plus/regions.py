@@ -3,14 +3,13 @@
 Shapes: N regions, D feature width.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from wfil.data.examples import spread
-from wfil.model.cells import unit
+from wfil.model.cells import joined, unit
 
 CLUSTERING_ROUNDS = 5
 
@@ -58,10 +57,6 @@ class Memory(nn.Module):
 
     def regions(self) -> Regions:
         return Regions(*map(self.get_buffer, Regions._fields))
-
-
-def joined(parts: Sequence[Regions]) -> Regions:
-    return Regions(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def group_sum(values: Tensor, group: Tensor, groups: int) -> Tensor:

@@ -12,7 +12,7 @@ from wfil.learners.plus.lesson.detail import DetailLesson
 from wfil.learners.plus.lesson.held_out import HeldOut
 from wfil.learners.plus.lesson.teach import Shown, teach
 from wfil.learners.plus.reader import Reader, bank_size
-from wfil.learners.plus.regions import joined
+from wfil.model.cells import joined
 from wfil.model.edit import EditedHead
 from wfil.model.parallel import meanwhile
 from wfil.model.segmenter import Segmenter

@@ -14,8 +14,8 @@ from wfil.data.examples import Example, spread
 from wfil.data.source import BACKGROUND, IGNORE
 from wfil.learners.plus.head import PlusHead, logits
 from wfil.learners.plus.linear import fit_classifier
-from wfil.learners.plus.regions import Regions, group_sum, joined
-from wfil.model.cells import unit
+from wfil.learners.plus.regions import Regions, group_sum
+from wfil.model.cells import joined, unit
 
 MAX_SUPPORT_REGIONS = 4000
 SUPPORT_WEIGHT = 30.0  # Of a support's patch, against a base image's.
