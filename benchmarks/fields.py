@@ -18,11 +18,17 @@ import numpy as np
 import wfil
 from benchmarks import changes
 from benchmarks.unet import learn_unet
+from wfil.data.examples import relabelling
 from wfil.data.folder import opened
 from wfil.evaluation.metrics import class_iou, confusion_matrix
 from wfil.startup import keep_freed_memory
 
 DRAWS = ("draw0", "draw1")
+LESSONS = {
+    "one": lambda names: [names],
+    "forwards": lambda names: [[name] for name in names],
+    "backwards": lambda names: [[name] for name in reversed(names)],
+}
 
 
 def read_pairs(folder):
@@ -31,9 +37,14 @@ def read_pairs(folder):
         return dataset.classes, pairs
 
 
-def learn_wfil(pairs, classes, precision):
+def learn_wfil(pairs, classes, options):
     """A function from an image to labels that mean `classes`."""
-    model = wfil.learn(pairs, classes=classes, precision=precision)
+    model = None
+    for names in LESSONS[options.lessons](classes[1:]):
+        own = ["background", *names]
+        examples = [(image, relabelling(classes, own)[mask]) for image, mask in pairs]
+        learn = model.learn if model else partial(wfil.learn, precision=options.precision)
+        model = learn(examples, classes=own)
     table = np.array([classes.index(name) for name in model.classes], np.uint8)
     return lambda image: table[model.predict(image)]
 
@@ -69,6 +80,7 @@ def main():
     parser.add_argument("--labels", choices=changes.LABELS, default="masks")
     parser.add_argument("--images", nargs="+", choices=changes.IMAGES, default=["plain"], help="what is predicted")
     parser.add_argument("--depth", type=int, choices=(8, 16), default=8, help="16 is 4000 + 4 × the value")
+    parser.add_argument("--lessons", choices=LESSONS, default="one", help="all classes at once, or one by one")
     parser.add_argument("--precision", default="auto")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--unet", action="store_true", help="run the baseline too")
@@ -78,7 +90,7 @@ def main():
     fields = [options.root / name for name in options.fields or sorted(each.name for each in options.root.iterdir())]
     print(f"| learner | field | {' | '.join(options.images)} | learning (s) | predicting (s/MP) |")
     for name, learner in (
-        {"wfil": partial(learn_wfil, precision=options.precision)} | ({"U-Net": learn_unet} if options.unet else {})
+        {"wfil": partial(learn_wfil, options=options)} | ({"U-Net": learn_unet} if options.unet else {})
     ).items():
         rows = {}
         for field in filter(Path.is_dir, fields):
