@@ -19,7 +19,7 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings) ->
     head, base = copy.deepcopy(base_head(model, examples, CaplHead)), len(model.classes)
     supports, novel, contexts = support_cells(model, examples, run, CaplHead.decode), [], []
     for label in range(base, len(examples.classes)):
-        means, present = joined(cells for cells in supports if label in cells.labels).means(label + 1)
+        means, present = joined([cells for cells in supports if label in cells.labels]).means(label + 1)
         novel.append(means[label])
         contexts.append(means[:base].where(present[:base, None], head.prototypes))
     context = unit(torch.stack(contexts).mean(dim=0))
