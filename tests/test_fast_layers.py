@@ -1,5 +1,6 @@
 """The 8-bit and oneDNN layers against the plain network."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -73,6 +74,13 @@ def test_byte_convs_match_and_no_image_affects_another(least):
     to_byte_convs(layers, torch.float32)
     assert not isinstance(layers[0], nn.Conv2d)
     assert ((layers(maps) - expected).flatten(1).norm(dim=1) < 0.02 * expected.flatten(1).norm(dim=1)).all()
+
+
+def test_a_processor_without_vnni_multiplies_no_bytes():
+    """They would overflow."""
+    code = "from wfil.model.compute import Compute; print(Compute.choose(device='cpu'))"
+    limited = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=limited, text=True) == "cpu in fp32\n"
 
 
 def test_gradients_pass_the_adapted_blocks():

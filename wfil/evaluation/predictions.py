@@ -70,7 +70,9 @@ def predict_files(
 
     largest = max((math.prod(page.size) for source in sources for page in source.pages), default=1)
     at_once = min(len(sources), int(MAX_PIXELS_AT_ONCE / largest))
-    results = list(track(side_by_side(writer.predict, sources, at_once), "Predicting", len(sources)))
+    # Only this thread reports progress, which one huge image needs for its tiles.
+    work = side_by_side(writer.predict, sources, at_once) if at_once > 1 else map(writer.predict, sources)
+    results = list(track(work, "Predicting", len(sources)))
     for words, names in writer.decided.items():
         log.info(f"{len(names)} images, such as {min(names)}, are {words}. If that is wrong, give --scale.")
     writer.finish([result for result in results if isinstance(result, dict)])

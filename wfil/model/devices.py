@@ -12,6 +12,7 @@ from wfil.settings import DEVICE_NAME
 
 CPU = torch.device("cpu")
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
+BEFORE_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 OLD_WHEEL, NEW_WHEEL = "cu126", "cu130"  # The first also serves CUDA 12 drivers, and GPUs from before Turing.
 
 
@@ -68,7 +69,8 @@ def cpu_has(feature: str) -> bool:
 
 
 def cpu_has_bf16() -> bool:
-    return cpu_has("avx512_bf16")
+    """oneDNN's own variable can forbid it, and torch would then emulate it slowly."""
+    return cpu_has("avx512_bf16") and os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() not in BEFORE_BF16
 
 
 def cpu_has_onednn() -> bool:

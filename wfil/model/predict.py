@@ -19,8 +19,10 @@ from wfil.model.parallel import side_by_side
 from wfil.model.resample import Frame
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tile, Tiles
+from wfil.progress import track
 
 MANY_TILES = 8  # From here on, a tile for each core is faster than all cores on each tile.
+SLOW_TILES = 100  # These take long enough to report their progress.
 
 
 class Predictor:
@@ -90,8 +92,5 @@ class Predictor:
                 raise WfilError("The model's scores are NaN or infinite. Lower the learning rates, and train it again.")
             use(scores.float(), frame, tile)
 
-        numbers = range(len(tiles))
-        if len(tiles) < MANY_TILES:
-            list(map(predict, numbers))
-        else:
-            list(side_by_side(predict, numbers))
+        done = (map if len(tiles) < MANY_TILES else side_by_side)(predict, range(len(tiles)))
+        list(track(done, "Predicting tiles", len(tiles)) if len(tiles) >= SLOW_TILES else done)

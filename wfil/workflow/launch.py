@@ -6,6 +6,7 @@ Importing torch and timm takes longer than a small job. So those processes are f
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 import traceback
@@ -30,7 +31,8 @@ STOPPED = Failure("Stopped. The same command carries on from here.", may_pass=Tr
 
 def launch(function: Callable[..., None], *arguments: Any, forked: bool) -> Failure | None:
     multiprocessing.set_forkserver_preload(PRELOADED)
-    context: Any = multiprocessing.get_context("forkserver" if forked else "spawn")
+    # Apple's GPU cannot be used after a fork.
+    context: Any = multiprocessing.get_context("forkserver" if forked and sys.platform == "linux" else "spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_child, args=(function, arguments, sender))
     # Ctrl-C is for Snakemake alone, which then stops its jobs in good order. New processes inherit this block.

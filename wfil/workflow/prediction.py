@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from wfil.data.calibration import PixelSize
 from wfil.data.folder import Naming, image_files
@@ -55,14 +56,12 @@ class Prediction:
         naming = Naming.of(files := image_files([images]))
         settings = own.model_dump(mode="json", exclude={"model", "images", "shard_size", "device", "threads"})
         settings |= {"model": file_digest(model), "home": str(naming.home), "keeps_suffix": naming.keeps_suffix}
-        options = {"model": str(model), "device": own.device, "threads": own.threads}
-        shards = [
-            specify(
-                "predict", "predicted", settings | {"files": _stamps(naming.home, names)}, None, None, (), **options
-            )
-            for names in shards_of([file.relative_to(naming.home).as_posix() for file in files], own.shard_size)
-        ]
-        return specify("gather", self.folder.name, {}, {"shards": list(map(self._store.add, shards))})
+        options: dict[str, Any] = {"model": str(model), "device": own.device, "threads": own.threads}
+        names, folders = [file.relative_to(naming.home).as_posix() for file in files], []
+        for shard in shards_of(names, own.shard_size):
+            spec = specify("predict", "predicted", settings | {"files": _stamps(naming.home, shard)}, **options)
+            folders.append(self._store.add(spec))
+        return specify("gather", self.folder.name, {}, {"shards": folders})
 
 
 def _stamps(home: Path, names: list[str]) -> dict[str, list[int]]:

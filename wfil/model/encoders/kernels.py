@@ -1,7 +1,7 @@
 """Faster layers for the blocks of a ViT that no gradient passes, on x86 processors.
 
 They call oneDNN, which comes with torch, through the operators that torch's own compiler emits. So nothing is compiled,
-and there is no second runtime. docs/speed.md says what each one gains, and what it costs in accuracy.
+and there is no second runtime. docs/speed.md says what they gain, and what they cost in accuracy.
 Shapes: B batch, N tokens, D feature width, d a head's width.
 """
 
