@@ -50,7 +50,7 @@ def mean_iou(truths, predictions, classes):
 
 def stroke_along(error, truth):
     """The middle of its longest path, with a brush that stays on the true class."""
-    box, inside = error
+    box, inside = error.box, error.inside
     depth = ndimage.distance_transform_edt(np.pad(inside, 1))[1:-1, 1:-1]
     ends = [np.unravel_index(depth.argmax(), depth.shape)]
     for _ in range(2):

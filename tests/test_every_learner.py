@@ -36,7 +36,7 @@ RUNS = "results/blots/runs.csv"
 def taught(tmp_path_factory):
     project = Project.create(tmp_path_factory.mktemp("taught"))
     project.add_example("wfil/learners/means/")
-    write_blots(project.folder / "blots")
+    write_blots(project.folder / "blots", mixed=8)
     project.configure(datasets={"blots": {"root": "blots"}}, experiments={"blots": BLOTS})
     project.run(RUNS)
     return project

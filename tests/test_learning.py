@@ -33,10 +33,10 @@ def confusion(model, task, compute=EXACT, cache=NO_CACHE):
 def test_frozen_weights_and_statistics_stay_equal(task, method, monkeypatch):
     real_fit = step_module.fit
 
-    def watched_fit(working, *arguments):
+    def watched_fit(working, *arguments, **options):
         trained = {name for name, weight in working.named_parameters() if weight.requires_grad}
         before = {name: tensor.clone() for name, tensor in working.state_dict().items() if name not in trained}
-        real_fit(working, *arguments)
+        real_fit(working, *arguments, **options)
         assert same_weights(before, {name: working.state_dict()[name] for name in before})
 
     monkeypatch.setattr(step_module, "fit", watched_fit)
@@ -83,8 +83,8 @@ def test_no_scored_image_or_future_label_reaches_training(shapes, tmp_path, scor
 
 
 class Dying(Checkpoint):
-    def save(self, model, optimiser, losses):
-        super().save(model, optimiser, losses)
+    def save(self, model, optimiser, scaler, losses):
+        super().save(model, optimiser, scaler, losses)
         if len(losses) % 2 == 0:
             raise KeyboardInterrupt
 

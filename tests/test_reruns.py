@@ -111,7 +111,7 @@ def test_additions_and_reworded_messages_train_nothing(project):
     project.edit("wfil/evaluation/report.html", "Most confused", "Often confused")
     project.edit("wfil/data/readers/pairing.py", "has no mask. Add one", "lacks a mask. Draw one")
     project.edit("wfil/data/mask_values.py", "but only '{name}' is named", "but {name!r} is the only name")
-    project.edit("wfil/data/decoding.py", "Cut it into parts.", "Cut it up.")
+    project.edit("wfil/data/decoding.py", "Cut it into parts", "Cut it up")
     project.edit("wfil/data/readers/yolo.py", "0.6", "0.7")  # Not this data's reader.
     project.edit("wfil/training/loop.py", "Resuming after", "Carrying on after")
     assert project.plan() == {}

@@ -112,7 +112,9 @@ def test_a_baseline_joins_the_table_and_only_the_last_step_need_be_scored(finish
     assert project.run(TABLE, "--config", *settings) == TABLES
     wfil, pop = project.table()
     assert [pop["total"], wfil["total"]] == [row["total"] for row in finished.table()]
-    assert float(pop["total_difference"]) == -float(finished.table()[1]["total_difference"]) != 0
+    columns = [f"{name}_difference" for name in ("base", "novel", "total")]
+    differences = [float(pop[column]) for column in columns]
+    assert any(differences) and differences == [-float(finished.table()[1][column]) for column in columns]
     assert project.plan(*settings, "rank_threshold=0.5") == {"step": 2, "evaluate": 1} | TABLES
 
 

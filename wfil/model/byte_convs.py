@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 MIN_CHANNELS = 256  # Narrower layers gain less than the conversion costs.
+BAND_VALUES = 1 << 18  # These stay in the cache while they become bytes.
 TINY = 1e-12
 
 
@@ -20,7 +21,7 @@ def weight_as_bytes(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return counts.view(weight.shape), steps, torch.zeros_like(steps, dtype=torch.long)
 
 
-class _ByteConv(nn.Module):
+class ByteConv(nn.Module):
     def __init__(self, conv: nn.Conv2d, dtype: torch.dtype) -> None:
         super().__init__()
         counts, steps, zeros = weight_as_bytes(conv.weight.to(torch.float32, copy=True).contiguous())
@@ -36,7 +37,9 @@ class _ByteConv(nn.Module):
         low, high = min(float(maps.amin()), 0), max(float(maps.amax()), 0)
         step = (high - low) / 254 + TINY  # Rounding the zero may take one more.
         zero = round(-low / step) if math.isfinite(step) else 0
-        counts = maps.to(torch.float32, copy=True).div_(step).add_(zero + 0.5).to(torch.uint8)
+        counts, rows = torch.empty_like(maps, dtype=torch.uint8), max(BAND_VALUES // maps[:, :, 0].numel(), 1)
+        for band, values in zip(counts.split(rows, dim=2), maps.split(rows, dim=2), strict=True):
+            band.copy_(values.to(torch.float32, copy=True).mul_(1 / step).add_(zero + 0.5))
         operands = (counts, step, zero, *self._weight, *self._geometry)
         return torch.ops.onednn.qconv_pointwise(*operands, 1.0, 0, self._dtype, "none", [], "")
 
@@ -45,4 +48,4 @@ def to_byte_convs(module: nn.Module, dtype: torch.dtype) -> None:
     """Replaces the wide convolutions inside `module`."""
     for name, conv in list(module.named_modules()):
         if type(conv) is nn.Conv2d and min(conv.weight.shape[:2]) >= MIN_CHANNELS:
-            module.set_submodule(name, _ByteConv(conv, dtype))
+            module.set_submodule(name, ByteConv(conv, dtype))

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wfil.model.byte_convs import to_byte_convs
+from wfil.model.byte_convs import MIN_CHANNELS, ByteConv
 from wfil.model.compute import Compute
 from wfil.model.decoders import PyramidDecoder
 from wfil.model.encoders import Encoder
@@ -33,9 +33,10 @@ def frozen_copy(model: Segmenter, compute: Compute, adapted_blocks: int | str = 
 def predicting_copy(model: Segmenter, compute: Compute) -> Segmenter:
     """A frozen copy that no gradient will pass."""
     working = frozen_copy(model, compute)
-    if compute.eight_bit:
+    if compute.eight_bit and model.network.width >= MIN_CHANNELS:
         for decoder in [module for module in working.head.modules() if isinstance(module, PyramidDecoder)]:
-            to_byte_convs(decoder, compute.dtype)
+            # Its other convolutions see only a few pooled cells, or are small.
+            decoder.set_submodule("fuse_features", ByteConv(decoder.fuse_features, compute.dtype))
     return working
 
 

@@ -18,7 +18,8 @@ def label_file(image: PurePosixPath) -> None:
 
 def for_image(image: Annotated, classes: Mapping[int, str]) -> Element:
     element = Element("image", name=str(image.name), width=str(image.size[1]), height=str(image.size[0]))
-    for box, inside in image.objects:
+    for found in image.objects:
+        box, inside = found.box, found.inside
         runs = run_lengths(np.flatnonzero(np.diff(inside.ravel(), prepend=False)), inside.size)
         about = {"label": classes[box.label], "source": "auto", "occluded": 0, "rle": ", ".join(map(str, runs))}
         about |= {"left": box.left, "top": box.top, "width": inside.shape[1], "height": len(inside), "z_order": 0}

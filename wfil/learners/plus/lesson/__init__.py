@@ -11,6 +11,7 @@ from wfil.learners.plus.lesson.boxes import with_objects_in_boxes
 from wfil.learners.plus.lesson.detail import DetailLesson
 from wfil.learners.plus.lesson.held_out import HeldOut
 from wfil.learners.plus.lesson.teach import Shown, teach
+from wfil.learners.plus.lesson.zoom import thick_enough
 from wfil.learners.plus.reader import Reader, bank_size
 from wfil.model.cells import joined
 from wfil.model.edit import EditedHead
@@ -57,8 +58,11 @@ def learn(model: Segmenter, examples: Examples, run: Run, settings: Settings, wi
 
     learnt, detail = coarse_head(), None
     if without != "detail":
-        coarse, has_bank = reader.predictor.with_head(learnt), len(head.bank.regions().label) > 0
-        detail = DetailLesson.if_needed(coarse, replace(examples, labelled=images), has_bank, run)
+        mostly_boxes = 2 * sum(bool(example.boxes) for example in labelled) > len(labelled)
+        thick = thick_enough(has_bank=len(head.bank.regions().label) > 0, has_boxes=mostly_boxes)
+        detail = DetailLesson.if_needed(
+            reader.predictor.with_head(learnt), replace(examples, labelled=images), thick, run
+        )
 
     def with_detail(taught: PlusHead, left_out: Collection[str] = (), effort: float = 1) -> PlusHead:
         if detail:

@@ -35,7 +35,7 @@ class DetailLesson:
     run: Run
 
     @classmethod
-    def if_needed(cls, coarse: Predictor, examples: Examples, has_bank: bool, run: Run) -> Self | None:
+    def if_needed(cls, coarse: Predictor, examples: Examples, thick: float, run: Run) -> Self | None:
         """`coarse` has learnt the examples already. The better it fits a class, the more of it is left to it."""
         images = _some_of_each_class(examples)
         labels = [label for label in examples.taught if any(label in example.labels() for example in images)]
@@ -44,7 +44,7 @@ class DetailLesson:
         table = relabelling(examples.classes, ["background", *(examples.classes[label] for label in labels)])
         masks = [table.take(example.labels()) for example in images]
         fit = _iou(masks, [table.take(coarse.labels(example)) for example in images], len(labels))
-        if not (zoom := choose_zoom(coarse.model, masks, fit, has_bank)):
+        if not (zoom := choose_zoom(coarse.model, masks, fit, thick)):
             return None
 
         patches = zoom * coarse.model.working_size / patch_side(coarse.model.encoder)
