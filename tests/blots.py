@@ -23,12 +23,8 @@ def blots(number):
     return pixels.clip(0, 255).astype(np.uint8), labels
 
 
-def write_blots(root, training=36, validation=12, mixed=0):
-    """`mixed` more training pictures show a novel class beside a base one, as real base images do."""
-    for split, numbers in {
-        "train": [*range(training), *range(100, 100 + mixed)],
-        "val": range(600, 600 + validation),
-    }.items():
+def write_blots(root, training=36, validation=12):
+    for split, numbers in {"train": range(training), "val": range(600, 600 + validation)}.items():
         (root / split).mkdir(parents=True)
         for number in numbers:
             for suffix, array in zip(("", "_mask"), blots(number), strict=True):

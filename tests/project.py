@@ -26,7 +26,7 @@ TINY = {
     "crop_size": 41,
     "scale_range": [0.6, 0.7],
     "base_epochs": 8,
-    "step_epochs": 2,
+    "step_epochs": 6,
     "adapter_rate": 3e-4,
 }
 TABLE = "results/tiny/table1.csv"
