@@ -79,6 +79,10 @@ def test_unknown_hardware_is_refused_before_the_data_is_read(option, tmp_path):
     assert result.exit_code == 1 and any(word in result.output for word in ("device", "precision"))
 
 
+def test_the_page_refuses_an_unknown_device_before_it_opens(tmp_path):
+    assert "The device is 'tpu'" in CliRunner().invoke(main, ["label", str(tmp_path), "--device=tpu"]).output
+
+
 def test_fp32_is_not_tf32(nvidia, monkeypatch):
     nvidia()
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)

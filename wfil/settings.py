@@ -1,5 +1,6 @@
 """The settings that all learners share, grouped by what reads them. The defaults are the paper's."""
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -9,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from wfil.errors import WfilError, bullets
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
-DEVICE_NAME = r"auto|cpu|mps|cuda(:\d+)?"
 Positive = Annotated[float, Field(gt=0)]
 Group = TypeVar("Group", bound="Settings")
 
@@ -52,6 +52,11 @@ def checked(kind: type[Group], values: dict[str, Any], where: str) -> Group:
 def unknown_setting(key: str, allowed: list[str]) -> str:
     hint = "".join(f" Did you mean '{close}'?" for close in get_close_matches(key, allowed, n=1))
     return f"Unknown setting '{key}'.{hint} Allowed: {', '.join(sorted(allowed))}."
+
+
+def require_device_name(name: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise WfilError(f"The device is '{name}'. Choose from auto, cpu, mps, cuda, or a GPU's number as in cuda:1.")
 
 
 class Network(Settings):

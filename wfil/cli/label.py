@@ -48,7 +48,9 @@ def label(
         from wfil.data.listing import LABELS_FOLDER
         from wfil.label.server import HOST, listen, serve
         from wfil.label.session import Session
+        from wfil.settings import require_device_name
 
+    require_device_name(device)  # The page opens before torch has loaded.
     depth, labels = Depth().overridden(value_range, bands), labels or folder / LABELS_FOLDER
     with listen(port) as listener, closing(Session(folder, labels, model, encoder, depth, device)) as session:
         token = secrets.token_hex(16)

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from wfil.errors import WfilError
-from wfil.settings import DEVICE_NAME
+from wfil.settings import require_device_name
 
 CPU = torch.device("cpu")
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
@@ -17,8 +17,7 @@ OLD_WHEEL, NEW_WHEEL = "cu126", "cu130"  # The first also serves CUDA 12 drivers
 
 
 def find_device(name: str = "auto") -> torch.device:
-    if not re.fullmatch(DEVICE_NAME, name):
-        raise WfilError(f"The device is '{name}'. Choose from auto, cpu, mps, cuda, or a GPU's number as in cuda:1.")
+    require_device_name(name)
     if name == "auto":
         name = "cuda" if _has_nvidia_gpu() else "mps" if torch.backends.mps.is_available() else "cpu"
     if name == "mps" and not torch.backends.mps.is_available():
