@@ -18,6 +18,7 @@ from wfil.settings import Network
 from wfil.training.run import Run
 
 CROPS = {"crop_size": 41, "scale_range": (0.6, 0.8)}
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
 EXACT = Compute(torch.device("cpu"), torch.float32)
 RUN = Run(EXACT)
 RESNET = Network(encoder="test_resnet", width=24, image_size=41)

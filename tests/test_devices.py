@@ -3,6 +3,7 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -166,7 +167,7 @@ def test_the_pretend_gpu_notices_a_misplaced_tensor():
 )
 def test_no_tensor_is_misplaced(learner, method, network, task):
     learner = find_learner(learner).base_of or learner
-    with pretend_gpu() as gpu:
+    with nullcontext(devices.find_device()) if torch.cuda.is_available() else pretend_gpu() as gpu:
         run = Run(Compute(gpu, torch.float32))
         model = lesson(base_model(task, learner, network, run, base_batch=32), task, 2, method, run, step_epochs=1)
         image = task.for_scoring(model.classes).labelled[0]

@@ -3,38 +3,44 @@
 import signal
 import time
 
+import pytest
 import torch
 from torch import distributed as dist
 
 from tests.project import TABLE
-from tests.small import RESNET, VIT, base_model, indexed
+from tests.small import DEVICES, RESNET, VIT, base_model, indexed
 from wfil.data.task import Task
+from wfil.model.compute import Compute
 from wfil.model.tensors import load_tensors
+from wfil.training.run import Run
 
-# Dropout draws other masks in each process, so the learners that have it use the light decoder here.
 LIGHT = RESNET.model_copy(update={"decoder": "light"})
 TRAININGS = {
     "pop": {"network": RESNET},
     "pkl": {"network": RESNET, "batch_parts": 2},
+    "capl": {"network": RESNET},
     "hbnc": {"network": VIT},
     "diam": {"network": LIGHT, "augment": False, "base_encoder_share": 0},
 }
 
 
-def train_all(task):
-    return {name: base_model(task, name, base_batch=24, **own).state_dict() for name, own in TRAININGS.items()}
+def train_all(task, device):
+    run = Run(Compute.choose("fp32", device))
+    return {name: base_model(task, name, run=run, base_batch=24, **own).state_dict() for name, own in TRAININGS.items()}
 
 
-def member(rank, shapes, folder):
+def member(rank, shapes, folder, device):
     torch.set_num_threads(1)
+    # NCCL would want a GPU for each.
     dist.init_process_group("gloo", (folder / "meeting").as_uri(), world_size=2, rank=rank)
-    torch.save(train_all(Task(indexed(shapes, folder), list(range(6, 21)))), folder / str(rank))
+    torch.save(train_all(Task(indexed(shapes, folder), list(range(6, 21))), device), folder / str(rank))
 
 
-def test_two_processes_end_within_rounding_of_one(task, shapes, tmp_path, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+def test_two_processes_end_within_rounding_of_one(device, task, shapes, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    team = torch.multiprocessing.spawn(member, (shapes, tmp_path), nprocs=2, join=False)
-    alone = train_all(task)
+    team = torch.multiprocessing.spawn(member, (shapes, tmp_path, device), nprocs=2, join=False)
+    alone = train_all(task, device)
     while not team.join():
         pass
     torch.testing.assert_close(torch.load(tmp_path / "0"), alone, atol=1e-4, rtol=1e-3)

@@ -38,8 +38,9 @@ def prepared(way, stage, workload, precision):
 
 
 class Stages:
-    def __init__(self, workload, compute):
-        self.workload, self.compute, self.experiment = workload, compute, workload.experiment
+    def __init__(self, workload, compute, **settings):
+        self.workload, self.compute = workload, compute
+        self.experiment = workload.experiment.model_copy(update=settings)
         self.task, self.model, self.settings = workload.task(), workload.model(), self.experiment.only(MergeSettings)
         self.lesson = self.task.for_lesson([[0]], len(self.model.classes) - 1)
         self.scored = self.task.for_scoring(self.model.classes)
@@ -57,9 +58,9 @@ class Stages:
         sampler = Sampler(model, self.settings, cache)
         return paired_batches(sampler, self.lesson, len(self.task.base), self.settings, (0, 1))
 
-    def one_iteration(self, objective, batch_at):
+    def training(self, objective, batch_at):
         optimiser = sgd([{"params": [weight for weight in objective.parameters() if weight.requires_grad]}], 1e-6)
-        return partial(fit, objective, optimiser, batch_at, 1, Run(self.compute))
+        return lambda iterations=1: fit(objective, optimiser, batch_at, iterations, Run(self.compute))
 
     def adapters(self):
         return self.factorise
@@ -96,7 +97,7 @@ class Wfil(Stages):
         self.drop_novel_classes()
         cache, working = self.cache(0), ready_for_base_training(self.model, self.experiment, self.compute)
         batch_at = self.base_batches(working, cache)
-        return self.one_iteration(PopLoss(working), batch_at)
+        return self.training(PopLoss(working), batch_at)
 
     def factorise(self):
         working = frozen_copy(self.model, self.compute, self.settings.adapted_blocks)
@@ -107,7 +108,7 @@ class Wfil(Stages):
         working.head.novel_prototypes.requires_grad_(True)
         working.head.novel_scorer.requires_grad_(True)
         batch_at = self.step_batches(working, self.cache(self.settings.adapted_blocks))
-        return self.one_iteration(PopLoss(working), batch_at)
+        return self.training(PopLoss(working), batch_at)
 
     def merge(self):
         return partial(
@@ -167,7 +168,7 @@ class Plain(Stages):
         self.drop_novel_classes()
         reference = self.reference().train()
         reference.encoder.requires_grad_(self.experiment.base_encoder_share > 0)
-        return self.one_iteration(PlainLoss(reference), self.base_batches(self.model))
+        return self.training(PlainLoss(reference), self.base_batches(self.model))
 
     def factorise(self):
         reference = self.reference()
@@ -176,7 +177,7 @@ class Plain(Stages):
 
     def step(self):
         reference = self.factorise()
-        return self.one_iteration(PlainLoss(reference), self.step_batches(self.model))
+        return self.training(PlainLoss(reference), self.step_batches(self.model))
 
     def merge(self):
         return partial(self.factorise().merged, self.settings.rank_threshold)

@@ -6,13 +6,14 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from wfil.learners.capl.dropout import ChannelDropout
 from wfil.model.cells import cosine_logits, unit
 from wfil.model.compute import in_fp32
 from wfil.model.encoders import Encoder
 from wfil.training.batches import Sample, each_through
 from wfil.training.decoded import DecodedBatch
 
-WIDTH, DROPOUT = 256, 0.1
+WIDTH = 256
 
 
 class Auxiliary(nn.Module):
@@ -20,7 +21,7 @@ class Auxiliary(nn.Module):
         super().__init__()
         self.depth, self.prototypes = depth, nn.Parameter(unit(torch.randn(classes, WIDTH)))
         first = [nn.Conv2d(width, WIDTH, 3, padding=1, bias=False), nn.BatchNorm2d(WIDTH), nn.ReLU()]
-        self.decoder = nn.Sequential(*first, nn.Dropout2d(DROPOUT), nn.Conv2d(WIDTH, WIDTH, 1))
+        self.decoder = nn.Sequential(*first, ChannelDropout(), nn.Conv2d(WIDTH, WIDTH, 1))
 
     @classmethod
     @torch.no_grad()

@@ -6,13 +6,12 @@ Shapes: N cells, E feature width, B base classes with background.
 import torch
 from torch import Tensor, nn
 
+from wfil.learners.capl.dropout import ChannelDropout
 from wfil.model.cells import as_cells, as_grid, cosine_logits, unit
 from wfil.model.compute import in_fp32
 from wfil.model.decoders import DECODERS, PyramidDecoder
 from wfil.model.head import Head
 from wfil.settings import Network
-
-DROPOUT = 0.1
 
 
 class CaplHead(Head):
@@ -23,7 +22,7 @@ class CaplHead(Head):
         super().__init__(encoder_width, network)
         self.decoder, width = DECODERS[network.decoder](encoder_width, network.width), network.width
         if isinstance(self.decoder, PyramidDecoder):
-            self.decoder.finish.insert(-1, nn.Dropout2d(DROPOUT))
+            self.decoder.finish.insert(-1, ChannelDropout())
         self.prototypes = nn.Parameter(unit(torch.randn(1 + classes, width)))  # W
         self.gate = nn.Sequential(nn.Linear(2 * width, width, bias=False), nn.ReLU(), nn.Linear(width, 1), nn.Sigmoid())
         self.register_buffer("registered", torch.zeros(0, width))
