@@ -28,13 +28,13 @@ from wfil.model.cache import Encoded
 from wfil.model.compute import Compute
 from wfil.model.edit import edited
 from wfil.model.encoders import create_encoder
-from wfil.model.fitting import Scale, fitted
+from wfil.model.fitting import fitted
 from wfil.model.predict import Predictor
 from wfil.model.scale import MAX_WORKING_SIZE, choose_working_size
 from wfil.model.segmenter import Segmenter
 from wfil.model.store import save_model
 from wfil.progress import Progress, log, reporting
-from wfil.settings import Network, Precision
+from wfil.settings import Network, Precision, Scale
 from wfil.training.run import Run
 
 DEFAULT_ENCODER = "vit_small_patch14_reg4_dinov2.lvd142m"

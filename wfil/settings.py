@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from wfil.errors import WfilError, bullets
 
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
+Scale = Literal["auto", "scene", "pixels"]
 Positive = Annotated[float, Field(gt=0)]
 Group = TypeVar("Group", bound="Settings")
 

@@ -9,10 +9,10 @@ from wfil.data.lesson import require_no_twins
 from wfil.data.seen import was_seen
 from wfil.errors import WfilError
 from wfil.evaluation.score import Scores, score
-from wfil.model.fitting import Scale
 from wfil.model.predict import Predictor
 from wfil.model.segmenter import Segmenter
 from wfil.progress import track
+from wfil.settings import Scale
 from wfil.training.run import MIN_TO_HOLD_OUT
 
 

@@ -1,4 +1,4 @@
-"""The rows of objects.csv and areas.csv. Places are in pixels, and sizes in the pixel's unit."""
+"""The rows of a prediction's tables. Places are in pixels, and sizes in the pixel's unit."""
 
 import math
 from collections import Counter
@@ -12,15 +12,24 @@ from wfil.data.calibration import PixelSize
 from wfil.data.examples import label_areas
 from wfil.data.objects import Object
 from wfil.data.source import BACKGROUND, IGNORE
+from wfil.files import csv_bytes
 
 OBJECT_COLUMNS = (
     *("image", "object", "class", "pixels", "area", "length", "width", "unit", "measured_along"),
     *("x", "y", "left", "top", "right", "bottom", "touches_edge", "confidence"),
 )
 AREA_COLUMNS = ("image", "class", "pixels", "percent", "scale", "objects", "area", "unit")
+TABLES = {"areas.csv": AREA_COLUMNS, "objects.csv": OBJECT_COLUMNS, "to_label.csv": ("image", "doubt")}
 WINDING = 0.35  # An object that fills less of its rectangle is curved or branched, as a crack is.
 CONTEXT = 256  # In pixels: more than a winding object is wide.
 STAIRCASE = 0.948  # Steps between pixels overstate a line's length by this much, on average over directions.
+
+
+def table_bytes(table: str, rows: list[dict[str, Any]]) -> bytes:
+    """The images to label begin with the least sure."""
+    if "doubt" in TABLES[table]:
+        rows = sorted(rows, key=lambda row: -float(row["doubt"]))
+    return csv_bytes(TABLES[table], rows)
 
 
 def area_rows(

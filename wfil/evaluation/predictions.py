@@ -22,17 +22,14 @@ from wfil.data.objects import objects_in
 from wfil.data.source import IGNORE
 from wfil.data.writers import FORMATS
 from wfil.errors import WfilError
-from wfil.evaluation.measurements import AREA_COLUMNS, OBJECT_COLUMNS, area_rows, object_row
+from wfil.evaluation.measurements import TABLES, area_rows, object_row, table_bytes
 from wfil.evaluation.outputs import Masks, Predicted, Source, ToolDataset
-from wfil.files import csv_bytes
 from wfil.model.doubt import doubt
-from wfil.model.fitting import Scale, fitted, require_scale
+from wfil.model.fitting import fitted, require_scale
 from wfil.model.parallel import MAX_PIXELS_AT_ONCE, side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import log, track
-
-TABLES = {"areas.csv": AREA_COLUMNS, "objects.csv": OBJECT_COLUMNS, "to_label.csv": ("image", "doubt")}
-
+from wfil.settings import Scale
 
 Rows = dict[str, list[dict[str, Any]]]
 """By table."""
@@ -128,9 +125,7 @@ class _Writer:
         }
 
     def finish(self, results: Sequence[Rows]) -> None:
-        rows = {table: [row for result in results for row in result[table]] for table in TABLES}
-        rows["to_label.csv"].sort(key=lambda row: -row["doubt"])
-        tables = {table: csv_bytes(columns, rows[table]) for table, columns in TABLES.items()}
+        tables = {table: table_bytes(table, [row for result in results for row in result[table]]) for table in TABLES}
         for name, content in (tables | self._output.for_folder()).items():
             self._ledger.write(self._ledger.folder / name, content)
 

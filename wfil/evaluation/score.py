@@ -8,10 +8,11 @@ from wfil.data.boxes import filled, largest_first
 from wfil.data.examples import Example, Examples, relabelling
 from wfil.data.source import BACKGROUND, IGNORE, Box
 from wfil.evaluation.metrics import Counts, class_counts, class_iou, confusion_matrix
-from wfil.model.fitting import Scale, fitted
+from wfil.model.fitting import fitted
 from wfil.model.parallel import MAX_PIXELS_AT_ONCE, side_by_side
 from wfil.model.predict import Predictor
 from wfil.progress import track
+from wfil.settings import Scale
 
 
 class Scores:

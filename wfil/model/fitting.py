@@ -4,7 +4,7 @@ A larger photo shows what the examples show, more finely. A mosaic or an orthoph
 """
 
 from statistics import fmean, median
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import torch
 
@@ -13,8 +13,7 @@ from wfil.errors import WfilError
 from wfil.model.predict import Predictor
 from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tiles
-
-Scale = Literal["auto", "scene", "pixels"]
+from wfil.settings import Scale
 
 LIKE_THE_EXAMPLES = 1.5  # An image within this factor of their sizes is taken for one of their kind.
 SAMPLED_TILES = 3

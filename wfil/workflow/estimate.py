@@ -31,5 +31,5 @@ def announce(encoder: str, device: str, alternative: str, pixels: float, cores: 
 
     if (hours := hours_on_cpu(encoder, device, pixels, cores)) is not None:
         duration = f"{hours / 24:.0f} days" if hours > 48 else f"{hours:.1f} hours"
-        print(f"\nNo GPU was found. With --cores {cores}, this will take roughly {duration}.")
+        print(f"\nThis run has no GPU. With --cores {cores}, this will take roughly {duration}.")
         print(f"The experiment '{alternative}' has the same protocol, and suits a CPU.\n", flush=True)

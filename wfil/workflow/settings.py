@@ -15,6 +15,7 @@ from wfil.settings import (
     Network,
     Positive,
     Precision,
+    Scale,
     Settings,
     checked,
     settings_from,
@@ -86,7 +87,7 @@ class PredictionSettings(Settings):
     """A folder of any size."""
     shard_size: int = Field(default=1000, ge=1)
     """About how many files one job predicts."""
-    scale: Literal["auto", "scene", "pixels"] = "auto"
+    scale: Scale = "auto"
     min_confidence: float = Field(default=0, ge=0, le=1)
     pixel_size: str | None = None
     bands: list[int] = Field(default=[], max_length=3)

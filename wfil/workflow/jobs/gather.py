@@ -2,10 +2,10 @@
 
 import csv
 import os
-from io import StringIO
 from pathlib import Path
 
 from wfil.data.ledger import Ledger
+from wfil.evaluation.measurements import TABLES, table_bytes
 from wfil.files import read_json, write_bytes
 from wfil.progress import log, track
 from wfil.workflow.job import Job
@@ -20,8 +20,9 @@ def run(job: Job) -> None:
                 image = Path(os.path.normpath(shard.resolve() / line.image))
                 ledger.write(ledger.folder / path.relative_to(shard), path.read_bytes(), image, line.image_fingerprint)
     ledger.write(ledger.folder / "classes.csv", (shards[0] / "classes.csv").read_bytes())
-    for table in ("objects.csv", "to_label.csv", "areas.csv"):
-        ledger.write(ledger.folder / table, _joined([shard / table for shard in shards]))
+    for table in reversed(TABLES):  # areas.csv marks the folder as finished.
+        rows = [row for shard in shards for row in _rows(shard / table)]
+        ledger.write(ledger.folder / table, table_bytes(table, rows))
 
     failures = [failure for file in job.inputs("failures") for failure in read_json(file)]
     write_bytes(job.output("left_out"), "".join(f"{line}\n" for line in failures).encode(errors="backslashreplace"))
@@ -29,10 +30,6 @@ def run(job: Job) -> None:
         log.warning(f"{len(failures)} files could not be read. {job.output('left_out')} says why.")
 
 
-def _joined(tables: list[Path]) -> bytes:
-    parts = [list(csv.reader(StringIO(table.read_bytes().decode(), newline=""))) for table in tables]
-    columns, rows = parts[0][0], [row for part in parts for row in part[1:]]
-    if "doubt" in columns:
-        rows.sort(key=lambda row: -float(row[columns.index("doubt")]))
-    csv.writer(text := StringIO(), lineterminator="\n").writerows([columns, *rows])
-    return text.getvalue().encode()
+def _rows(table: Path) -> list[dict[str, str]]:
+    with table.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
