@@ -78,7 +78,7 @@ class DetailNetwork(nn.Module):
 
     def probabilities(self, pixels: Tensor, features: Tensor, size: Size) -> Tensor:
         """[K − 1, *size]. Enlarging the logits rather than the probabilities keeps thin lines sharp."""
-        features = with_context(features)[:, : len(self.centre)]  # A network may have been saved without context.
+        features = features[:, : len(self.centre)]  # A network may have been saved without context.
         logits = self(pixels, self.standardised(features)).contiguous()
         return F.interpolate(logits, size, mode="bilinear")[0].softmax(dim=0)[1:]
 
@@ -146,7 +146,7 @@ def with_details(
     inputs: Inputs,
     encoded: dict[Size, Tensor],
 ) -> tuple[Tensor, Frame]:
-    """Probabilities [C, H, W] at the finest grid. `encoded` holds features that are at hand.
+    """Probabilities [C, H, W] at the finest grid. `encoded` holds features that are at hand, with their context.
 
     Each network moves its classes from the coarse probability toward its own, by its say among the class's `examples`.
     Background and the other classes share what is left, in the coarse head's proportions.
@@ -160,7 +160,7 @@ def with_details(
         if grid not in pixels:
             pixels[grid] = inputs.pixels_at((CELL * grid[0], CELL * grid[1]))
         if grid not in encoded:
-            encoded[grid] = encode_in_tiles(encoder, pixels[grid])
+            encoded[grid] = with_context(encode_in_tiles(encoder, pixels[grid]))
         own = network.probabilities(pixels[grid], encoded[grid], size) * inputs.frame.upsample(allowance, size)
         with in_fp32(own):
             # After an edit, several of its classes may have one label, or background's.

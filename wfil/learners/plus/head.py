@@ -12,7 +12,16 @@ from torch.nn import functional as F
 
 from wfil.data.source import BACKGROUND
 from wfil.learners.plus import trust
-from wfil.learners.plus.detail import CELL, DetailNetwork, Opinion, as_features, grid_at, middle_and_last, with_details
+from wfil.learners.plus.detail import (
+    CELL,
+    DetailNetwork,
+    Opinion,
+    as_features,
+    grid_at,
+    middle_and_last,
+    with_context,
+    with_details,
+)
 from wfil.learners.plus.refine import refine
 from wfil.learners.plus.regions import Memory
 from wfil.model.cells import unit
@@ -138,7 +147,7 @@ class PlusHead(Head):
         if plain in grids and inputs.frame.padded == inputs.frame.content:  # One pass of the encoder serves both.
             assert inputs.pixels is not None
             *_, features = layers = middle_and_last(encoder, inputs.pixels)
-            encoded[plain] = as_features(layers, plain)
+            encoded[plain] = with_context(as_features(layers, plain))
         else:
             features = encoder.features(inputs.values, inputs.depth, inputs.frame.padded)
         scores, embeddings = self(features), self.embed(features[0])
