@@ -55,7 +55,15 @@ def drag(page, *points):
 
 @contextmanager
 def new_overlay(page):
-    """Waits until the block's edit is saved and predicted."""
-    with page.expect_response(re.compile("/prediction$")) as answer:
+    """Waits until the block's edit is saved and predicted. An earlier request's answer may come in between."""
+    saved = []
+
+    def note(response):
+        if response.request.method == "POST":
+            saved.append(response)
+
+    page.on("response", note)
+    with page.expect_request(lambda request: bool(saved) and request.url.endswith("/prediction")) as asked:
         yield
-    page.wait_for_selector(f'#prediction[src="{answer.value.json()["picture"]}"]', state="attached")
+    page.remove_listener("response", note)
+    page.wait_for_selector(f'#prediction[src="{asked.value.response().json()["picture"]}"]', state="attached")

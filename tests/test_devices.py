@@ -61,7 +61,7 @@ def test_each_gpu_gets_the_precision_that_it_has(nvidia, gpu, expected):
     [
         ({"starts": False}, "needs a driver for CUDA 13.0.*cu126"),
         ({"capability": (7, 0)}, "no kernels.*cu126"),
-        ({"capability": (12, 0), "builds": CUDA_12}, "no kernels.*cu130"),
+        ({"capability": (12, 0), "builds": CUDA_12}, "no kernels.*cu132"),
         ({"count": 0, "starts": False, "version": None}, "built without CUDA.*cu126"),
     ],
 )

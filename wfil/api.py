@@ -116,7 +116,7 @@ class Model:
     def _predictor(self) -> Predictor:
         return Predictor(self._segmenter, self._compute)
 
-    def learn(self, examples: Labelled, **options: Unpack[LessonOptions]) -> "Model":
+    def learn(self, examples: Labelled, **options: Unpack[LessonOptions]) -> Model:
         """A new model that also knows the classes of `examples`. `LessonOptions` lists the options."""
         with _lesson(self.classes, self._segmenter.depth, examples, options) as lesson:
             return _taught(self._segmenter, lesson, self._compute, options)
@@ -158,7 +158,7 @@ class Model:
             log.warning(remark)
         return scores.iou()
 
-    def edit(self, *, rename: Mapping[str, str] | None = None, remove: Sequence[str] = ()) -> "Model":
+    def edit(self, *, rename: Mapping[str, str] | None = None, remove: Sequence[str] = ()) -> Model:
         """A new model. Classes that get the same name are merged, and removed ones become background."""
         return Model(edited(self._segmenter, rename or {}, _names(remove)), self._compute)
 

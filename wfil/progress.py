@@ -5,11 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 Progress = Callable[[str, int, int | None], object]
 """Called with what is being done, how many items are done, and how many there are if that is known."""
@@ -28,7 +26,7 @@ def reporting(progress: Progress | None) -> Iterator[None]:
         _listener.reset(token)
 
 
-def track(items: Iterable[T], label: str, total: int | None = None, done: int = 0) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, total: int | None = None, done: int = 0) -> Iterator[T]:
     report = _listener.get() or (lambda *_: None)
     if total is None and isinstance(items, Sized):
         total = len(items)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -12,7 +12,6 @@ from wfil.errors import WfilError, bullets
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 Scale = Literal["auto", "scene", "pixels"]
 Positive = Annotated[float, Field(gt=0)]
-Group = TypeVar("Group", bound="Settings")
 
 
 class Settings(BaseModel):
@@ -29,12 +28,12 @@ class Settings(BaseModel):
         return 0
 
 
-def settings_from(group: type[Group], values: Mapping[str, Any]) -> Group:
+def settings_from[Group: Settings](group: type[Group], values: Mapping[str, Any]) -> Group:
     """The part of `values` that `group` declares."""
     return group(**{name: values[name] for name in group.model_fields if name in values})
 
 
-def checked(kind: type[Group], values: dict[str, Any], where: str) -> Group:
+def checked[Group: Settings](kind: type[Group], values: dict[str, Any], where: str) -> Group:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -1,5 +1,6 @@
 """Tunes a process that wfil owns: a command's or a job's. The library itself never does."""
 
+import atexit
 import ctypes
 import gc
 import math
@@ -23,16 +24,24 @@ def tuned_start() -> Iterator[None]:
     """Goes around the heavy imports."""
     keep_freed_memory()
     os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # What Apple's GPU lacks runs on the CPU.
-    # What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command.
-    gc.disable()
-    try:
+    with lasting_imports():
         from wfil.data.images import allow_large_images  # Not above, so that --help needs no numpy.
 
         allow_large_images()
         yield
+
+
+@contextmanager
+def lasting_imports() -> Iterator[None]:
+    """What torch and timm make on import never becomes garbage, yet scanning it takes a third of a short command."""
+    gc.disable()
+    try:
+        yield
     finally:
         gc.freeze()
         gc.enable()
+        if "triton" in sys.modules:  # At exit, it would print each of its frozen objects as a leak.
+            atexit.register(gc.unfreeze)
 
 
 def peak_gib() -> float:

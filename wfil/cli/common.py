@@ -70,7 +70,7 @@ def show(title: str, values: Mapping[str, Any]) -> None:
     click.echo("\n".join([title, *lines]))
 
 
-def describe(dataset: "Dataset") -> None:
+def describe(dataset: Dataset) -> None:
     from wfil.data.findings import findings
 
     found = findings(dataset)

@@ -55,7 +55,7 @@ def image_bytes(path: Path, count: int = -1) -> bytes:
 def _embedded(path: Path) -> bytes:
     try:
         return base64.b64decode(read_json(path)["imageData"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise WfilError(f"{path} embeds no whole image. Give the image itself.") from None
 
 

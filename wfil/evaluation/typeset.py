@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import batched
 
 from wfil.evaluation.comparison import Sheet
 
@@ -38,11 +39,11 @@ def _floats(sheet: Sheet) -> Iterator[str]:
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(LATEX_ESCAPES) for cell in cells) + r" \\"
 
-    for first in range(0, len(sheet.rows), ROWS_ON_A_PAGE):
+    for rows in batched(sheet.rows, ROWS_ON_A_PAGE, strict=False):
         yield from (r"\begin{table*}", r"\centering\small", rf"\caption{{{sheet.caption.translate(LATEX_ESCAPES)}}}")
         yield r"\smallskip"
         yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         yield rf"\begin{{tabular}}{{{('l' * sheet.names).ljust(len(sheet.header), 'r')}}}"
         yield from (r"\toprule", line(sheet.header), r"\midrule")
-        yield from map(line, sheet.rows[first : first + ROWS_ON_A_PAGE])
+        yield from map(line, rows)
         yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}", "")

@@ -4,7 +4,6 @@ The files are the only truth. Each edit reads a mask, changes its own pixels and
 tabs add up, and one that was answered outlives the process.
 """
 
-import shutil
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -144,7 +143,7 @@ class Labels:
         with self.lock:
             for kind in ("images", "masks"):
                 (folder / kind).mkdir(parents=True)
-            shutil.copyfile(self.root / "classes.csv", folder / "classes.csv")
+            (self.root / "classes.csv").copy_into(folder)
             for key, image in self.images.items():
-                shutil.copyfile(self._path(key), folder / "masks" / f"{key}.png")
+                self._path(key).copy(folder / "masks" / f"{key}.png")
                 (folder / "images" / image.name).symlink_to(image.resolve())

@@ -59,7 +59,7 @@ class Session:
         self.fine.close()
         self.labels.close()
 
-    def guesses(self) -> "Guesses":
+    def guesses(self) -> Guesses:
         """Loading torch and the encoder takes seconds, in which the user can already paint."""
         with self._loading:
             if not self._loaded:

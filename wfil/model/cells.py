@@ -4,7 +4,7 @@ Shapes: N cells, E feature width, C classes with background, h and w the grid, H
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,8 +14,6 @@ from wfil.data.source import IGNORE
 from wfil.model.resample import Frame
 
 COSINE_SCALE = 10
-
-Columns = TypeVar("Columns", bound=tuple)
 
 
 class Cells(NamedTuple):
@@ -29,7 +27,7 @@ class Cells(NamedTuple):
         return members @ self.features / counts.clamp(min=1)[:, None], counts > 0
 
 
-def joined(parts: Sequence[Columns]) -> Columns:
+def joined[Columns: tuple](parts: Sequence[Columns]) -> Columns:
     """Named tuples of tensors, such as `Cells`, end to end."""
     return type(parts[0])(*map(torch.cat, zip(*parts, strict=True)))
 

@@ -13,7 +13,7 @@ from wfil.settings import require_device_name
 CPU = torch.device("cpu")
 NVIDIA_DRIVER = Path("/proc/driver/nvidia")
 BEFORE_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
-OLD_WHEEL, NEW_WHEEL = "cu126", "cu130"  # The first also serves CUDA 12 drivers, and GPUs from before Turing.
+OLD_WHEEL, NEW_WHEEL = "cu126", "cu132"  # The first also serves CUDA 12 drivers, and GPUs from before Turing.
 
 
 def find_device(name: str = "auto") -> torch.device:

@@ -23,12 +23,12 @@ def label_map(scores: Tensor, frame: Frame, size: Size) -> Tensor:
     contenders = _contenders(by_rows, numbers) if scores.is_cpu else np.ones(by_rows.shape[:2], bool)
     labels = scores.new_empty(size, dtype=torch.uint8)
     with in_fp32(scores):
-        for pixels, cells, weights in frame.bands(scores, size, maps=contenders.sum(axis=1).max()):
+        for pixels, cells, weights in frame.bands(scores, size, maps=int(contenders.sum(axis=1).max())):
             classes = np.flatnonzero(contenders[cells.start : max(cells.stop - 1, cells.start + 1)].any(axis=0))
             if len(classes) == 1:
                 labels[pixels] = int(classes[0])
                 continue
-            kept = slice(None) if len(classes) == len(scores) else classes
+            kept = slice(None) if len(classes) == len(scores) else classes.tolist()
             wide = (by_rows[cells, kept] @ columns).flatten(1)
             labels[pixels] = _best((weights @ wide).unflatten(1, (len(classes), -1)), numbers[kept])
     return labels

@@ -1,11 +1,10 @@
 """Work on several images at once, in order and in bounded memory."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
@@ -13,9 +12,6 @@ from threadpoolctl import ThreadpoolController
 from wfil.model.compute import Compute
 
 MAX_PIXELS_AT_ONCE = 100e6  # A photo takes about 20 bytes a pixel, with its overlay.
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def limit_this_thread(threads: int) -> Any:
@@ -32,7 +28,9 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], max_workers: int = 64) -> Iterator[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], max_workers: int = 64
+) -> Iterator[Result]:
     """`map` on threads that divide torch's own among them.
 
     One image for each core is faster than all cores on each image, whose decoding and small operations use just one.
@@ -40,13 +38,8 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], max_work
     threads = torch.get_num_threads()
     workers = max(min(threads, max_workers), 1)
     pool = ThreadPoolExecutor(workers, initializer=limit_this_thread, initargs=(threads // workers,))
-    ahead: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > workers:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
+        yield from pool.map(work, items, buffersize=workers)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -64,6 +57,8 @@ def meanwhile(work: Callable[..., object], *arguments: Any) -> Iterator[None]:
         (beside or pool.submit(work, *arguments)).result()
 
 
-def prefetched(load: Callable[[Item], Result], items: Iterable[Item], compute: Compute) -> Iterator[Result]:
+def prefetched[Item, Result](
+    load: Callable[[Item], Result], items: Iterable[Item], compute: Compute
+) -> Iterator[Result]:
     """`map` that keeps a GPU fed. On a CPU, the network already uses every core that it was given."""
     return map(load, items) if compute.device.type == "cpu" else side_by_side(load, items)

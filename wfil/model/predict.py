@@ -31,7 +31,7 @@ class Predictor:
     def __init__(self, model: Segmenter, compute: Compute, cache: Cache = NO_CACHE) -> None:
         self.model, self.compute, self.cache = predicting_copy(model, compute), compute, cache
 
-    def with_head(self, head: Head) -> "Predictor":
+    def with_head(self, head: Head) -> Predictor:
         """Another predictor, which shares this one's frozen encoder."""
         other = copy.copy(self)
         other.model = self.model.with_head(copy.deepcopy(head).to(self.compute.device), self.model.classes)

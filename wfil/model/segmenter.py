@@ -43,7 +43,7 @@ class Segmenter(nn.Module):
         self.colours: dict[str, str] = {}
         """In which pictures show its classes, as #rrggbb. Those that it lacks are chosen then."""
 
-    def with_head(self, head: Head, classes: list[str]) -> "Segmenter":
+    def with_head(self, head: Head, classes: list[str]) -> Segmenter:
         """A new model that shares this one's encoder."""
         model = Segmenter(self.network, self.encoder, head, classes).eval()
         model.lessons, model.working_size = list(self.lessons), self.working_size

@@ -25,7 +25,7 @@ def load_tensors(path: Path, remedy: str, only: str | None = None) -> tuple[dict
             return {name: file.get_tensor(name) for name in names}, json.loads((file.metadata() or {})["wfil"])
     except OSError:
         raise WfilError(f"{path} is missing or cannot be read. {remedy}") from None
-    except (SafetensorError, KeyError, json.JSONDecodeError):
+    except SafetensorError, KeyError, json.JSONDecodeError:
         raise WfilError(f"{path} is damaged, or was not written by wfil. {remedy}") from None
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,8 +20,6 @@ from wfil.model.segmenter import Segmenter
 from wfil.model.tiles import Tiles
 from wfil.settings import Sampling
 from wfil.training import team
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ def each_through(
     return [by_sample[id(sample)] for sample in batch]
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def _grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

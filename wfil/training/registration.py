@@ -1,7 +1,6 @@
 """For learners that register all novel classes at once, from the supports' features, and train no network for it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,10 +16,8 @@ from wfil.model.segmenter import Segmenter
 from wfil.progress import track
 from wfil.training.run import Run
 
-Kind = TypeVar("Kind", bound=Head)
 
-
-def base_head(model: Segmenter, examples: Examples, kind: type[Kind]) -> Kind:
+def base_head[Kind: Head](model: Segmenter, examples: Examples, kind: type[Kind]) -> Kind:
     """The model's head, once it is clear that these examples can be registered on it."""
     if not isinstance(model.head, kind) or len(model.lessons) > 1 or len(examples.classes) == len(model.classes):
         raise WfilError(

@@ -6,15 +6,13 @@ statistics of batch normalisation, are those of one process.
 
 import copy
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch import distributed as dist
 from torch.nn import functional as F
 from torch.nn.parallel import DistributedDataParallel
-
-T = TypeVar("T")
 
 
 def size() -> int:
@@ -25,7 +23,7 @@ def rank() -> int:
     return dist.get_rank() if size() > 1 else 0
 
 
-def own_share(items: Sequence[T]) -> Sequence[T]:
+def own_share[T](items: Sequence[T]) -> Sequence[T]:
     return items[rank() * len(items) // size() : (rank() + 1) * len(items) // size()]
 
 
@@ -45,7 +43,7 @@ def summed(values: Tensor) -> Tensor:
     return _Sum.apply(values) if size() > 1 else values
 
 
-def gathered(items: list[T]) -> list[T]:
+def gathered[T](items: list[T]) -> list[T]:
     """All processes' items, in the batch's order."""
     if size() == 1:
         return items

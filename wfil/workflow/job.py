@@ -48,7 +48,7 @@ def read_record(path: Path) -> dict[str, Any]:
     """Empty if it is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return {}
 
 

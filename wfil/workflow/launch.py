@@ -17,9 +17,6 @@ from typing import Any, NamedTuple
 
 from wfil.errors import WfilError, may_pass
 
-# wfil itself is left out: each job imports its code afresh, and checks it against its key.
-PRELOADED = ["snakemake.cli", "torch", "torch._dynamo", "timm", "safetensors.torch", "pydantic.main"]
-
 
 class Failure(NamedTuple):
     message: str
@@ -30,7 +27,7 @@ STOPPED = Failure("Stopped. The same command carries on from here.", may_pass=Tr
 
 
 def launch(function: Callable[..., None], *arguments: Any, forked: bool) -> Failure | None:
-    multiprocessing.set_forkserver_preload(PRELOADED)
+    multiprocessing.set_forkserver_preload(["__main__", "wfil.workflow.preload"])
     # Apple's GPU cannot be used after a fork.
     context: Any = multiprocessing.get_context("forkserver" if forked and sys.platform == "linux" else "spawn")
     receiver, sender = context.Pipe(duplex=False)

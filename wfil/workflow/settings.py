@@ -11,7 +11,6 @@ from wfil.errors import WfilError, bullets
 from wfil.learners.registry import learners, methods
 from wfil.settings import (
     BaseSettings,
-    Group,
     Network,
     Positive,
     Precision,
@@ -202,7 +201,7 @@ class Experiment(Network, BaseSettings):
     def given_model(self, fold: int) -> Path | None:
         return self.base_model and Path(str(self.base_model).replace("{fold}", str(fold))).expanduser().resolve()
 
-    def only(self, group: type[Group]) -> Group:
+    def only[Group: Settings](self, group: type[Group]) -> Group:
         return settings_from(group, dict(self))
 
     def values(self, *wanted: str | type[Settings]) -> dict[str, Any]:
@@ -218,7 +217,7 @@ class Experiment(Network, BaseSettings):
         """Those that can change a score."""
         return {name: value for name, value in self.all_values().items() if name not in UNDECIDING}
 
-    def swept(self) -> list["Experiment"]:
+    def swept(self) -> list[Experiment]:
         """This experiment at each value of the sweep."""
         [(setting, values)] = self.sweep.items()
         if not values:

@@ -21,7 +21,7 @@ from wfil.settings import Settings
 from wfil.training.registration import base_head, support_cells
 from wfil.training.run import Run
 
-INVERSE_PENALTIES = np.logspace(-5, 5, 10)
+PENALTIES = np.logspace(5, -5, 10)  # Of two that tie, the first wins.
 FOLDS = 5
 NEVER = -1e4  # The bias of a class of which a regression saw no cell.
 
@@ -68,31 +68,31 @@ def _regression(cells: Cells, labels: list[int], seed: int) -> Tensor:
     rows, (present, counts) = torch.zeros(len(labels), inputs.shape[1] + 1), np.unique(targets, return_counts=True)
     rows[:, -1] = NEVER
     if len(present) == 1:
-        rows[present, -1] = 0
+        rows[present.tolist(), -1] = 0
         return rows
 
-    inverse_penalty = 1.0
+    penalty = 1.0
     if counts.min() >= FOLDS:
-        inverse_penalty = max(INVERSE_PENALTIES, key=lambda value: _precision(inputs, targets, value, seed))
-    fitted = _fitted(inputs, targets, inverse_penalty, seed)
+        penalty = max(PENALTIES, key=lambda value: _precision(inputs, targets, value, seed))
+    fitted = _fitted(inputs, targets, penalty, seed)
     weights = torch.tensor(np.column_stack([fitted.coef_, fitted.intercept_])).float()
-    rows[present] = weights if len(present) > 2 else torch.cat([-weights, weights])
+    rows[present.tolist()] = weights if len(present) > 2 else torch.cat([-weights, weights])
     return rows
 
 
-def _precision(inputs: np.ndarray, targets: np.ndarray, inverse_penalty: float, seed: int) -> float:
+def _precision(inputs: np.ndarray, targets: np.ndarray, penalty: float, seed: int) -> float:
     """The mean average precision on held-out cells."""
     scores = []
     for fitting, held in StratifiedKFold(FOLDS).split(inputs, targets):
-        fitted = _fitted(inputs[fitting], targets[fitting], inverse_penalty, seed)
+        fitted = _fitted(inputs[fitting], targets[fitting], penalty, seed)
         truth = targets[held, None] == fitted.classes_
         scores.append(average_precision_score(truth, fitted.predict_proba(inputs[held])))
     return float(np.mean(scores))
 
 
-def _fitted(inputs: np.ndarray, targets: np.ndarray, inverse_penalty: float, seed: int) -> LogisticRegression:
+def _fitted(inputs: np.ndarray, targets: np.ndarray, penalty: float, seed: int) -> LogisticRegression:
     """The other cells are first thinned to the second-largest count."""
     others = np.random.default_rng(seed).permutation(np.flatnonzero(targets == 0))
     kept = np.concatenate([others[: np.sort(np.bincount(targets))[-2]], np.flatnonzero(targets)])
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # The authors keep this limit too.
-        return LogisticRegression(C=inverse_penalty).fit(inputs[kept], targets[kept])
+        return LogisticRegression(alpha=penalty).fit(inputs[kept], targets[kept])

@@ -39,7 +39,7 @@ class CaplLoss(nn.Module):
             enriched = torch.stack([shared + self.head.enriched(image.features, own) for image, own in pairs])
 
             def cross_entropy(prototypes: Tensor) -> Tensor:
-                return batch.cross_entropy(map(cosine_logits, directions, prototypes))
+                return batch.cross_entropy(map(cosine_logits, directions, prototypes, strict=True))
 
             return self.objective(cross_entropy, shared, enriched) + extra
 

@@ -20,10 +20,10 @@ class Regions(NamedTuple):
     area: Tensor  # [N] in patches.
     lesson: Tensor  # [N] when it was labelled, 0 for base images.
 
-    def take(self, index: Tensor) -> "Regions":
+    def take(self, index: Tensor) -> Regions:
         return Regions(*(column[index] for column in self))
 
-    def clustered(self, count: int) -> "Regions":
+    def clustered(self, count: int) -> Regions:
         """Merges those of one lesson's regions that share a label and one of `count` spherical k-means clusters."""
         centres = self.direction[spread(len(self.label), count)]
         for _ in range(CLUSTERING_ROUNDS):
@@ -33,7 +33,7 @@ class Regions(NamedTuple):
         direction = unit(group_sum(self.direction * self.area[:, None], group, len(keys)))
         return Regions(direction, keys % 256, group_sum(self.area, group, len(keys)), self.lesson[:1].repeat(len(keys)))
 
-    def compressed(self, size: int) -> "Regions":
+    def compressed(self, size: int) -> Regions:
         """About `size` regions at most, shared among each lesson's classes by the square root of their counts."""
         if len(self.label) <= size:
             return self

@@ -69,7 +69,7 @@ def random_flips(random: np.random.Generator) -> list[int]:
 
 def _places(masks: Sequence[np.ndarray], grids: Sequence[np.ndarray]) -> Iterator[_Place]:
     """Each is where most is still unseen. A rare class counts for more."""
-    areas = sum(np.array(Image.fromarray(mask).histogram()) / mask.size for mask in masks)
+    areas = np.sum([np.array(Image.fromarray(mask).histogram()) / mask.size for mask in masks], axis=0)
     worth = (1 / np.sqrt(areas + 1e-12)).astype(np.float32)
     worth[IGNORE] = 0
     unseen = [
