@@ -291,3 +291,8 @@ def test_check_describes_the_data_and_fails_on_faults():
 def test_help_imports_no_heavy_library():
     code = "import sys, wfil.cli; assert not {'torch', 'numpy', 'snakemake', 'pydantic'} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_process_that_imported_timm_at_its_start_ends_silently():
+    code = "from wfil.startup import tuned_start\nwith tuned_start(): import timm"
+    assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stderr == b""

@@ -32,6 +32,8 @@ BLOTS = TINY | {
 }
 RUNS = "results/blots/runs.csv"
 
+pytestmark = pytest.mark.xdist_group("taught")  # So that only one worker trains them all.
+
 
 @pytest.fixture(scope="module")
 def taught(tmp_path_factory):
