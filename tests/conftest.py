@@ -6,7 +6,7 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 
-from tests.project import TABLE, Project
+from tests.project import BRIEF_DETAIL, CHECKOUT, TABLE, Project, shorten_detail_training
 from tests.small import indexed
 from wfil.api import DEFAULT_ENCODER
 from wfil.data.demo import write_demo
@@ -26,10 +26,18 @@ def _seeded():
 
 @pytest.fixture(autouse=True)
 def _brief_detail_training(request, monkeypatch):
-    """Generated pictures need little. The default encoder is for real ones."""
+    """The default encoder is for real pictures, which need all of it."""
     if "default_encoder" not in request.fixturenames:
-        monkeypatch.setattr("wfil.learners.plus.lesson.detail.ITERATIONS", 60)
-        monkeypatch.setattr("wfil.learners.plus.lesson.detail.MIN_ITERATIONS", 25)
+        for name, value in BRIEF_DETAIL.items():
+            monkeypatch.setattr(f"wfil.learners.plus.lesson.detail.{name}", value)
+
+
+@pytest.fixture
+def brief_subprocesses(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("brief")
+    (CHECKOUT / "wfil").copy_into(folder, preserve_metadata=True)
+    shorten_detail_training(folder)
+    monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 
 @pytest.fixture(scope="session")

@@ -33,6 +33,14 @@ TABLE = "results/tiny/table1.csv"
 MODEL = "results/tiny/model.safetensors"
 TABLES = {"runs": 1, "table": 1}
 
+BRIEF_DETAIL = {"ITERATIONS": 60, "MIN_ITERATIONS": 25}  # Generated pictures need little.
+
+
+def shorten_detail_training(folder):
+    """In the copy of wfil that `folder` holds."""
+    with (folder / "wfil/learners/plus/lesson/detail.py").open("a") as module:
+        module.writelines(f"{name} = {value}\n" for name, value in BRIEF_DETAIL.items())
+
 
 class Project:
     def __init__(self, folder):
@@ -44,6 +52,10 @@ class Project:
             shutil.copytree(CHECKOUT / name, folder / name)
         for name in ("Snakefile", "config.yaml"):
             shutil.copy(CHECKOUT / name, folder / name)
+        shorten_detail_training(folder)
+        # Snakemake's watch on memory takes a seventh of such short jobs' time. The steps keep it.
+        for file in set(folder.glob("rules/*.smk")) - {folder / "rules/increment.smk"}:
+            file.write_text(re.sub(r" +benchmark:\n.*\n", "", file.read_text()))
         write_demo(folder / "data", 60, 12)
         project = cls(folder)
         project.configure(datasets={"shapes": {"root": "data"}}, experiments={"tiny": TINY | settings})

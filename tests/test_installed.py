@@ -85,7 +85,7 @@ def test_the_default_target_is_the_demo(shell):
     "export", ["cvat_segmentation_mask", "labelme", "roboflow_coco", "roboflow_png_mask", "yolo_seg"]
 )
 def test_real_exports_are_learnt_as_they_are(real_data, default_encoder, export, tmp_path, monkeypatch):
-    monkeypatch.setattr("wfil.learners.plus.lesson.detail.ITERATIONS", 300)
+    monkeypatch.setattr("wfil.learners.plus.lesson.detail.ITERATIONS", 100)
     folder = real_data / "exports" / export
     if export == "roboflow_png_mask":
         with pytest.raises(wfil.WfilError, match=r"(?s)2 faults.*frame_0108.*frame_0113"):

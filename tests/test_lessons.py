@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 import wfil
+from tests.project import BRIEF_DETAIL
 from tests.test_commands import _offline as _offline
 from tests.test_commands import labelled, run, scene, table
 from tests.written import write
@@ -26,6 +27,8 @@ KNOWN = ["background", RUST]
 def taught():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("wfil.api.create_encoder", lambda name, pretrained: create_encoder(name))
+        for name, value in BRIEF_DETAIL.items():
+            patch.setattr(f"wfil.learners.plus.lesson.detail.{name}", value)
         pairs = [scene(seed, [RUST]) for seed in range(4)]
         return wfil.learn(pairs, classes=KNOWN, encoder="test_vit", working_size=192)
 

@@ -22,7 +22,7 @@ def across(kind):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_paint_correct_reload_kill_restart_save_and_predict(tmp_path, default_encoder):
+def test_paint_correct_reload_kill_restart_save_and_predict(tmp_path, default_encoder, brief_subprocesses):
     for seed in range(5):
         Image.fromarray(scene(seed, [])[0]).save(tmp_path / f"<i>{seed}.png")
     requests, errors = [], []
@@ -94,8 +94,8 @@ def test_paint_correct_reload_kill_restart_save_and_predict(tmp_path, default_en
                 page.keyboard.press("a")
             assert painted().sum() == 96 * 128
             for name in ("<i>1.png", "<i>2.png", "<i>3.png"):
-                with new_overlay(page):
-                    page.get_by_title(name).click()
+                page.get_by_title(name).click()
+                page.wait_for_selector("#prediction[src]")
                 with new_overlay(page):
                     page.click("#accept")
             page.keyboard.press("s")
