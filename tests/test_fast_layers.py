@@ -97,4 +97,4 @@ def test_predicting_with_a_usual_vit_imports_neither_timm_nor_torchs_compiler(sh
     save_model(small_model(PLAIN, "abc"), tmp_path / "model")
     command = [sys.executable, "-X", "importtime", "-m", "wfil", "predict", "model", shapes / "val/images", "-o", "out"]
     imported = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.split()
-    assert "torch" in imported and not {"timm", "torch._dynamo"} & set(imported)
+    assert "torch" in imported and not {"timm", "torch._dynamo", "sympy"} & set(imported)

@@ -39,8 +39,7 @@ def create_encoder(name: str, pretrained: bool = False) -> Encoder:
 def rebuild_encoder(name: str, layout: dict[str, Any] | None) -> Encoder:
     """The encoder that `layout` describes, ready for its saved weights. Model format 1 has no layout."""
     if layout and layout["family"] == PlainViT.__name__:
-        with torch.device("meta"):  # Skips the random initialisation.
-            return PlainViT(name, Shape(**layout["shape"]))
+        return PlainViT(name, Shape(**layout["shape"]))
     _require_known(name)
     if layout and layout["family"] == WholeModel.__name__:
         # Not on the meta device, since some of its tensors are computed rather than saved.

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from wfil.model.compute import Compute
 from wfil.model.encoders.attention import Attention
@@ -58,16 +59,25 @@ class Block(nn.Module):
         return tokens + self.ls2(self.mlp(self.norm2(tokens)))
 
 
+class _WithoutRandomWeights(TorchFunctionMode):
+    """Even on the meta device, drawing them would import sympy, which takes longer than predicting a photo."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        is_initialiser = getattr(func, "__module__", None) == nn.init.__name__
+        return kwargs["tensor"] if is_initialiser else func(*args, **(kwargs or {}))
+
+
 class PlainViT(ViT):
     timm_class = ""
 
     def __init__(self, name: str, shape: Shape) -> None:
         """Its weights are yet to be assigned."""
         width, cells = shape.width, shape.trained_grid[0] * shape.trained_grid[1]
-        project, prefix = nn.Conv2d(3, width, shape.patch, shape.patch), torch.empty(1, shape.prefix_tokens, width)
-        stem = Tokens(project, prefix, torch.empty(1, cells, width), shape.trained_grid, nn.Identity())
-        *blocks, last = (Block(shape) for _ in range(shape.blocks))
-        stages = [stem, *blocks, nn.Sequential(last, nn.LayerNorm(width, shape.epsilon))]
+        with torch.device("meta"), _WithoutRandomWeights():
+            project, prefix = nn.Conv2d(3, width, shape.patch, shape.patch), torch.empty(1, shape.prefix_tokens, width)
+            stem = Tokens(project, prefix, torch.empty(1, cells, width), shape.trained_grid, nn.Identity())
+            *blocks, last = (Block(shape) for _ in range(shape.blocks))
+            stages = [stem, *blocks, nn.Sequential(last, nn.LayerNorm(width, shape.epsilon))]
         outline = SimpleNamespace(num_features=width, pretrained_cfg={"mean": [0.0] * 3, "std": [1.0] * 3})
         Encoder.__init__(self, outline, stages)
         self.size_multiple = shape.patch
@@ -92,8 +102,7 @@ class PlainViT(ViT):
             trained_grid=stem.trained_grid,
             prefix_tokens=stem.prefix.shape[1],
         )
-        with torch.device("meta"):
-            plain = cls(name, shape)
+        plain = cls(name, shape)
         plain.load_state_dict(vit.state_dict(), assign=True)
         return plain
 
