@@ -24,7 +24,7 @@ from wfil.startup import keep_freed_memory
 # The classes, and the images in a batch of base training and of a step.
 RECIPES = {"Pascal": (21, {"base_batch": 8, "step_batch": 2}), "COCO": (81, {"base_batch": 16, "step_batch": 8})}
 THREADS = 8  # A job's default.
-WARM_UP, ITERATIONS = 10, 100
+WARM_UP, SECONDS = 10, 4  # Iterations, and about how long the timed run takes.
 
 
 def measure(way, stage, workload, batches):
@@ -35,15 +35,15 @@ def measure(way, stage, workload, batches):
     stages = way(workload, Compute.choose(device="cuda"), **batches)
     train = getattr(stages, stage)()
     train(WARM_UP)
-    start = seconds_of(lambda: train(WARM_UP))  # What a run costs once, it costs here too.
+    iterations = round(SECONDS * WARM_UP / seconds_of(lambda: train(WARM_UP)))
     torch.cuda.reset_peak_memory_stats()
     with ThreadPoolExecutor(1) as pool:
-        timed, busy = pool.submit(seconds_of, lambda: train(WARM_UP + ITERATIONS)), []
-        time.sleep(start)
+        timed, busy = pool.submit(seconds_of, lambda: train(iterations)), []
+        time.sleep(1)  # A reading covers up to the second before it.
         while not timed.done():
             busy.append(torch.cuda.utilization() / 100)
             time.sleep(0.1)
-    return (timed.result() - start) / ITERATIONS, fmean(busy), torch.cuda.max_memory_allocated() / 2**30
+    return timed.result() / iterations, fmean(busy), torch.cuda.max_memory_allocated() / 2**30
 
 
 def main():

@@ -8,7 +8,6 @@ from tests.small import EXACT, RESNET, VIT, base_model, lesson
 from wfil.cli import main
 from wfil.model.compute import Compute
 from wfil.training.checkpoint import Checkpoint
-from wfil.training.replay import WARM_UP
 from wfil.training.run import Run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no NVIDIA GPU")
@@ -45,17 +44,3 @@ def test_training_that_stops_on_the_gpu_resumes_on_the_cpu(task, gpu, tmp_path):
         trained(gpu, Checkpoint(tmp_path / "checkpoint", 0, _stopping=True))
     resumed = trained(EXACT, Checkpoint(tmp_path / "checkpoint", 999))
     torch.testing.assert_close(resumed, trained(EXACT), atol=2e-3, rtol=1e-2)
-
-
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_replayed_iterations_give_the_same_weights(precision, task, monkeypatch):
-    def trained():
-        run = Run(Compute.choose(precision, "cuda"))
-        base = base_model(task, run=run, batch_parts=2)
-        return lesson(base, task, 2, run=run, step_epochs=8).state_dict(), run.losses
-
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
-    replayed = trained()
-    assert all(len(losses) > WARM_UP + 1 for losses in replayed[1])
-    monkeypatch.setattr("wfil.training.loop.Replayed", lambda work, weights: work)
-    torch.testing.assert_close(replayed, trained(), atol=1e-4, rtol=1e-3)

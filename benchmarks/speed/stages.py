@@ -60,8 +60,7 @@ class Stages:
 
     def training(self, objective, batch_at):
         optimiser = sgd([{"params": [weight for weight in objective.parameters() if weight.requires_grad]}], 1e-6)
-        run, replayable = Run(self.compute), isinstance(objective, PopLoss) and self.experiment.augment
-        return lambda iterations=1: fit(objective, optimiser, batch_at, iterations, run, replayable=replayable)
+        return lambda iterations=1: fit(objective, optimiser, batch_at, iterations, Run(self.compute))
 
     def adapters(self):
         return self.factorise

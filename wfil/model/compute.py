@@ -1,11 +1,10 @@
 """Where, and in which precision, networks run."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, wraps
-from typing import Any, Self, get_args
+from typing import Self, get_args
 
 import numpy as np
 import torch
@@ -63,20 +62,6 @@ def sent_to(device: torch.device, values: np.ndarray | Tensor) -> Tensor:
         return tensor.to(device)
     with torch.cuda.device(device):  # Each thread has its own current GPU.
         return tensor.pin_memory().to(device, non_blocking=True)
-
-
-def cached_constant(make: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """`lru_cache` for small tensors. A CUDA graph knows only their addresses, so those that it reads stay for good."""
-    cached, in_graphs = lru_cache(maxsize=256)(make), set()
-
-    @wraps(make)
-    def constant(*arguments: Any, **options: Any) -> Tensor:
-        tensor = cached(*arguments, **options)
-        if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
-            in_graphs.add(tensor)
-        return tensor
-
-    return constant
 
 
 def in_fp32(like: Tensor) -> torch.autocast:

@@ -3,11 +3,12 @@
 Shapes: B batch, D encoder width, E decoder width, h and w the grid, n the side of a bin.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from wfil.model.compute import cached_constant
 from wfil.model.resample import interpolation
 
 BINS = (1, 2, 3, 6)
@@ -48,7 +49,7 @@ class PyramidDecoder(nn.Module):
         return self.finish(self.fuse_features(features) + from_bins.permute(0, 3, 1, 2))
 
 
-@cached_constant
+@lru_cache(maxsize=64)
 def _pooling(height: int, width: int, side: int, device: torch.device) -> Tensor:
     """[n·n, h·w]: adaptive average pooling. As a product, it is faster than the pooling kernel."""
     rows, columns = (F.adaptive_avg_pool1d(torch.eye(length), side) for length in (height, width))

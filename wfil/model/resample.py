@@ -5,13 +5,14 @@ Shapes: C classes, h and w the grid, H and W the output.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from wfil.model.compute import cached_constant, in_fp32
+from wfil.model.compute import in_fp32
 from wfil.model.devices import CPU
 
 Size = tuple[int, int]
@@ -19,7 +20,7 @@ Size = tuple[int, int]
 CPU_BAND_VALUES, GPU_BAND_VALUES = 1 << 19, 1 << 26
 
 
-@cached_constant
+@lru_cache(maxsize=256)
 def interpolation(
     cells: int, pixels: int, corners_aligned: bool, device: torch.device, content: int = 0, padded: int = 0
 ) -> Tensor:

@@ -29,12 +29,8 @@ def fit_base_images(
     head_groups: list[dict[str, Any]],
     settings: BaseSettings,
     run: Run,
-    replayable: bool = False,
 ) -> None:
-    """Trains `model` in place. `head_groups` are the optimiser's groups for its head.
-
-    `replayable` says that on crops, the loss suits a CUDA graph.
-    """
+    """Trains `model` in place. `head_groups` are the optimiser's groups for its head."""
     working, groups, cache = ready_for_base_training(model, settings, run.compute), head_groups, run.cache
     if settings.base_encoder_share:
         rate = settings.base_rate * settings.base_encoder_share
@@ -42,8 +38,7 @@ def fit_base_images(
     batch_at = base_batches(Sampler(working, settings, cache), images, settings.base_batch, settings.batch_parts)
     iterations = -(-settings.base_epochs * len(images) // settings.base_batch)
     split = partial(in_parts, settings.batch_parts)
-    optimiser = sgd(groups, settings.base_rate)
-    fit(loss(working), optimiser, batch_at, iterations, run, _polynomial, split, replayable and settings.augment)
+    fit(loss(working), sgd(groups, settings.base_rate), batch_at, iterations, run, _polynomial, split)
     model.cpu().eval()
 
 

@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from wfil.errors import WfilError
 from wfil.model.parallel import prefetched
 from wfil.progress import log, track
-from wfil.training import team
-from wfil.training.replay import Replayed
 from wfil.training.run import Run
+from wfil.training.team import as_a_team
 
 MAX_GRADIENT_NORM = 5
 CHECK_EVERY = 25  # Reading the loss makes the host wait for a GPU.
@@ -30,13 +29,11 @@ def fit(
     run: Run,
     schedule: Callable[[float], float] = lambda share_done: 1,
     split: Callable[[Any], Iterable[tuple[Any, Tensor | float]]] = lambda batch: [(batch, 1)],
-    replayable: bool = False,
 ) -> None:
     """`objective` holds the model, and gives a batch's loss. `schedule` scales the learning rates.
 
     `batch_at` depends on the iteration alone, so a resumed run sees the batches that the first would have.
     `split` gives the parts of a batch that pass the network one after another, each with its share of the loss.
-    `replayable` says that the batches and the objective are as `Replayed` needs them.
     """
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     first_rates, checkpoint = [group["lr"] for group in optimiser.param_groups], run.checkpoint
@@ -46,26 +43,18 @@ def fit(
     start = checkpoint.restore(objective, optimiser, scaler, losses) if checkpoint else 0
     if start:
         log.info(f"Resuming after iteration {start} of {iterations}")
-    together = team.as_a_team(objective)
-
-    def backpropagate(batch: Any) -> Tensor:
-        total = losses.new_zeros(())
-        for part, share in split(batch):
-            with run.compute.autocast():
-                loss = share * together(part)
-            scaler.scale(loss).backward()
-            total += loss.detach()
-        return total
-
-    replays = replayable and run.compute.device.type == "cuda" and team.size() == 1
-    find_gradients = Replayed(backpropagate, weights) if replays else backpropagate
+    together = as_a_team(objective)
     batches = track(prefetched(batch_at, range(start, iterations), run.compute), "Training", iterations, start)
     with checkpoint.in_use() if checkpoint else nullcontext(), torch.enable_grad():
         for iteration, batch in enumerate(batches, start):
             for group, rate in zip(optimiser.param_groups, first_rates, strict=True):
                 group["lr"] = rate * schedule(iteration / iterations)
             optimiser.zero_grad()
-            losses[iteration] = find_gradients(batch)
+            for part, share in split(batch):
+                with run.compute.autocast():
+                    loss = share * together(part)
+                scaler.scale(loss).backward()
+                losses[iteration] += loss.detach()
             scaler.unscale_(optimiser)
             nn.utils.clip_grad_norm_(weights, MAX_GRADIENT_NORM, foreach=run.compute.device.type != "mps")
             scaler.step(optimiser)

@@ -22,6 +22,5 @@ def train_base(start: Segmenter, examples: Examples, run: Run, settings: BaseSet
         {"params": [*decoder.values(), head.base_prototypes, *head.base_scorer.parameters()]},
         {"params": biases, "weight_decay": 0},
     ]
-    model = start.with_head(head, examples.classes)
-    fit_base_images(model, examples.labelled, PopLoss, groups, settings, run, replayable=True)
+    fit_base_images(start.with_head(head, examples.classes), examples.labelled, PopLoss, groups, settings, run)
     return head

@@ -52,7 +52,7 @@ def fit_detail(
     groups = [{"params": others, "lr": RATE}, {"params": list(network.project.parameters()), "lr": PROJECTION_RATE}]
     optimiser = Muon(groups, weight_decay=DECAY)
     crops = Crops(views, backgrounds, network, classes, run.seed)
-    fit(_Loss(network), optimiser, crops, iterations, replace(run, checkpoint=None), _rise_and_fall, replayable=True)
+    fit(_Loss(network), optimiser, crops, iterations, replace(run, checkpoint=None), schedule=_rise_and_fall)
     return network.cpu().eval().requires_grad_(False)
 
 

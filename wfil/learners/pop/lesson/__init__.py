@@ -57,8 +57,7 @@ def learn(
     batch_at = paired_batches(sampler, examples, base_classes, settings, seed)
     iterations = -(-settings.step_epochs * len(examples.labelled) // settings.step_batch)
     split = partial(in_parts, settings.batch_parts)
-    optimiser = sgd(groups, settings.step_rate)
-    fit(PopLoss(working), optimiser, batch_at, iterations, run, split=split, replayable=settings.augment)
+    fit(PopLoss(working), sgd(groups, settings.step_rate), batch_at, iterations, run, split=split)
     learnt = copy.deepcopy(model.head)
     assign(learnt, {name: weight.detach().cpu() for name, weight in trained.items()})
 
