@@ -33,10 +33,14 @@ def _brief_detail_training(request, monkeypatch):
 
 
 @pytest.fixture
-def brief_subprocesses(tmp_path_factory, monkeypatch):
+def quick_fine_fit(tmp_path_factory, monkeypatch):
+    """The page's fine fit is a process of its own, which would train at length and give way to all other tests."""
     folder = tmp_path_factory.mktemp("brief")
     (CHECKOUT / "wfil").copy_into(folder, preserve_metadata=True)
     shorten_detail_training(folder)
+    with (folder / "wfil/label/fine.py").open("a") as module:
+        module.write("NICENESS = os.nice(0)\n")
+    monkeypatch.setattr("wfil.label.fine.NICENESS", os.nice(0))
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 
 

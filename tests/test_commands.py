@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +70,16 @@ def _offline(tmp_path, monkeypatch):
     monkeypatch.setattr("wfil.api.create_encoder", lambda name, pretrained: create_encoder(name))
 
 
+@cache
+def first_model():
+    run("learn", "rust", "-o", "first", *SMALL)
+    return Path("first").read_bytes()
+
+
 @pytest.fixture
 def model():
-    run("learn", labelled("rust", ["=rust"], range(4)), "-o", "first", *SMALL)
+    labelled("rust", ["=rust"], range(4))
+    Path("first").write_bytes(first_model())
     return "first"
 
 

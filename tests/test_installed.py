@@ -10,7 +10,7 @@ from statistics import fmean
 import pytest
 
 import wfil
-from tests.project import CHECKOUT
+from tests.project import CHECKOUT, shorten_detail_training
 from wfil.data.demo import write_scenes
 
 
@@ -29,6 +29,10 @@ def wheel(tmp_path_factory):
         CHECKOUT,
     ]
     subprocess.run([sys.executable, "-m", *install], check=True)
+    # At full size, the tutorial takes a quarter of all the tests' time.
+    shorten_detail_training(folder)
+    with (folder / "wfil/api.py").open("a") as module:
+        module.write("NETWORK_SIZE = 168\n")
     return folder
 
 
@@ -51,7 +55,7 @@ def shell(wheel, tmp_path):
 def test_the_tutorial_works(shell, tmp_path, default_encoder):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (CHECKOUT / "docs/tutorial.md").read_text(), re.DOTALL)
     output = shell("\n".join(code if kind == "sh" else f"python <<'END'\n{code}END" for kind, code in blocks))
-    assert float(re.search(r"Mean: (\S+)", output)[1]) > 20  # Without background.
+    assert float(re.findall(r"green ringed +([\d.]+)", output)[-1]) > 20  # The IoU of the class that was added.
     assert len(wfil.load(tmp_path / "third.safetensors").classes) == 5
 
 
@@ -86,6 +90,7 @@ def test_the_default_target_is_the_demo(shell):
 )
 def test_real_exports_are_learnt_as_they_are(real_data, default_encoder, export, tmp_path, monkeypatch):
     monkeypatch.setattr("wfil.learners.plus.lesson.detail.ITERATIONS", 100)
+    monkeypatch.setattr("wfil.learners.plus.lesson.views.VIEWS", 8)
     folder = real_data / "exports" / export
     if export == "roboflow_png_mask":
         with pytest.raises(wfil.WfilError, match=r"(?s)2 faults.*frame_0108.*frame_0113"):

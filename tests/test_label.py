@@ -130,7 +130,7 @@ def test_strokes_teach_the_other_images_and_accepting_keeps_them(session):
     assert accepted.max() == 1 and accepted[frost].mean() > 0.8 and (accepted == painted)[painted < 255].all()
 
 
-def test_an_old_model_shows_at_once_and_the_saved_one_knows_its_classes_too(photos, model, brief_subprocesses):  # noqa: F811
+def test_an_old_model_shows_at_once_and_the_saved_one_knows_its_classes_too(photos, model, quick_fine_fit):  # noqa: F811
     before = Path(model).read_bytes()
     with closing(start(Path(model))) as session:
         key, (image, truth) = list(session.folder.files)[1], scene(0, ["=rust", "frost"])

@@ -22,7 +22,7 @@ def across(kind):
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
-def test_paint_correct_reload_kill_restart_save_and_predict(tmp_path, default_encoder, brief_subprocesses):
+def test_paint_correct_reload_kill_restart_save_and_predict(tmp_path, default_encoder, quick_fine_fit):
     for seed in range(5):
         Image.fromarray(scene(seed, [])[0]).save(tmp_path / f"<i>{seed}.png")
     requests, errors = [], []

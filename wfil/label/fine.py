@@ -15,6 +15,7 @@ from wfil.label.labels import Labels
 from wfil.progress import log
 
 PAUSE = 1.5  # Seconds without a stroke before a fit starts.
+NICENESS = 19  # Strokes come first.
 
 
 class FineFits:
@@ -85,7 +86,7 @@ class FineFits:
             if self._closed or self._labels.version != self._tried:
                 return
             self._process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, NICENESS)
             self.busy = True
         _, errors = self._process.communicate()
         if not self._process.returncode:
