@@ -15,7 +15,7 @@ LAPTOP = {"width": 1366, "height": 700}
 @contextmanager
 def served(folder, *options):
     """The process of `wfil label`, and the address that it printed."""
-    command = [sys.executable, "-m", "wfil", "label", folder, "--no-browser", *map(str, options)]
+    command = [sys.executable, "-P", "-m", "wfil", "label", folder, "--no-browser", *map(str, options)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process, re.search(r"http://\S+", process.stdout.readline())[0]
