@@ -6,7 +6,7 @@ import torch
 from huggingface_hub import try_to_load_from_cache
 from hypothesis import settings
 
-from tests.project import BRIEF_DETAIL, CHECKOUT, TABLE, Project, shorten_detail_training
+from tests.project import BRIEF_DETAIL, CHECKOUT, TABLE, Project, set_constants, shorten_detail_training
 from tests.small import indexed
 from wfil.api import DEFAULT_ENCODER
 from wfil.data.demo import write_demo
@@ -38,8 +38,7 @@ def quick_fine_fit(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("brief")
     (CHECKOUT / "wfil").copy_into(folder, preserve_metadata=True)
     shorten_detail_training(folder)
-    with (folder / "wfil/label/fine.py").open("a") as module:
-        module.write("NICENESS = os.nice(0)\n")
+    set_constants(folder / "wfil/label/fine.py", NICENESS=os.nice(0))
     monkeypatch.setattr("wfil.label.fine.NICENESS", os.nice(0))
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
 

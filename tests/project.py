@@ -36,10 +36,14 @@ TABLES = {"runs": 1, "table": 1}
 BRIEF_DETAIL = {"ITERATIONS": 60, "MIN_ITERATIONS": 25}  # Generated pictures need little.
 
 
+def set_constants(file, **values):
+    """In a copy of one of wfil's modules, for processes that monkeypatch cannot reach."""
+    with file.open("a") as module:
+        module.writelines(f"{name} = {value}\n" for name, value in values.items())
+
+
 def shorten_detail_training(folder):
-    """In the copy of wfil that `folder` holds."""
-    with (folder / "wfil/learners/plus/lesson/detail.py").open("a") as module:
-        module.writelines(f"{name} = {value}\n" for name, value in BRIEF_DETAIL.items())
+    set_constants(folder / "wfil/learners/plus/lesson/detail.py", **BRIEF_DETAIL)
 
 
 class Project:

@@ -10,7 +10,7 @@ from statistics import fmean
 import pytest
 
 import wfil
-from tests.project import CHECKOUT, shorten_detail_training
+from tests.project import CHECKOUT, set_constants, shorten_detail_training
 from wfil.data.demo import write_scenes
 
 
@@ -31,8 +31,7 @@ def wheel(tmp_path_factory):
     subprocess.run([sys.executable, "-m", *install], check=True)
     # At full size, the tutorial takes a quarter of all the tests' time.
     shorten_detail_training(folder)
-    with (folder / "wfil/api.py").open("a") as module:
-        module.write("NETWORK_SIZE = 168\n")
+    set_constants(folder / "wfil/api.py", NETWORK_SIZE=168)
     return folder
 
 
