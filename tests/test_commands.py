@@ -13,7 +13,7 @@ import onnxruntime
 import pytest
 import torch
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -255,6 +255,8 @@ def test_predict_takes_paths_images_and_arrays(model):
 
 
 @given(width=st.integers(1, 500), height=st.integers(1, 500), working_size=st.integers(64, 300))
+@example(width=1, height=1, working_size=73)
+@example(width=3, height=2, working_size=300)
 def test_tiles_cover_every_pixel_once(width, height, working_size):
     model, count = small_model(VIT, "ab"), np.zeros((height, width), int)
     model.working_size = working_size

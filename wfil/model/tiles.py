@@ -71,7 +71,9 @@ class Tiles:
     def __getitem__(self, number: int) -> Tile:
         area, core, core_in_area = zip(*self._spans[number], strict=True)
         size = (area[0].stop - area[0].start, area[1].stop - area[1].start)
-        frame = self._model.frame(size, round(max(size) * self._working_size / max(self._example.size)))
+        long_side = round(max(size) * self._working_size / max(self._example.size))
+        # At a large working size, one pixel of a tiny image would be more than the network can take.
+        frame = self._model.frame(size, min(long_side, self._model.network.image_size))
         read = cache(lambda: self._read(area, frame))
         values = self._cache.encoded(tile_name(self._example, number), self._model.encoder, read)
         if values is None:
